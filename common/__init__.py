@@ -1,0 +1,1 @@
+"""The custom parts of the fewlabel bundles."""
