@@ -1,0 +1,7 @@
+"""Synthetic MRI with exact labels, for tests and demonstrations that need no download."""
+
+from .dataset import write_dataset
+from .heart import ATRIUM_LABELS, atrium
+from .scanner import Phantom
+
+__all__ = ["ATRIUM_LABELS", "Phantom", "atrium", "write_dataset"]
