@@ -2,6 +2,7 @@
 
 from .dataset import write_dataset
 from .heart import ATRIUM_LABELS, atrium
+from .leg import KNEE_LABELS, knee
 from .scanner import Phantom
 
-__all__ = ["ATRIUM_LABELS", "Phantom", "atrium", "write_dataset"]
+__all__ = ["ATRIUM_LABELS", "KNEE_LABELS", "Phantom", "atrium", "knee", "write_dataset"]
