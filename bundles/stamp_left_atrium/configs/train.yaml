@@ -1,0 +1,204 @@
+# STAMP with the best recipe measured. paper.yaml turns it into the paper's; cpu.yaml fits it to a laptop.
+
+# Options
+dataset_dir: null
+output_dir: null  # by default the weights go to this bundle's models/
+labeled: null  # use only the first N labelled scans' labels
+validation: 0  # hold the last N labelled scans out, and score each stage on them
+labels: null  # structure name to mask value
+spacing: null  # millimetres along right, anterior, superior
+patch_size: null
+patch_voxels: 1003520  # bounds the patch, and the spacing, that are taken from the data; 112 x 112 x 80
+max_steps: 8000
+batch_size: 2  # labelled patches a step, and as many unlabelled
+learning_rate: 0.002
+seed: 0
+device: {_target_: common.runtime.devices.best_device}
+precision: auto
+compile: null
+graphs: true
+cache_dir: "$@run_folder.cache_dir"
+epoch_length: 100
+val_interval: 20
+bundle_root: {_target_: common.workflows.config.bundle_root}
+
+# Data
+split:
+  _target_: common.data.split.split_dataset
+  dataset_dir: "@dataset_dir"
+  labeled: "@labeled"
+  validation: "@validation"
+axcodes: RAS
+plan:
+  _target_: common.data.plan.plan_training
+  labeled: "@train#dataset#data"
+  unlabeled: "@train#unlabeled_dataset#data"
+  labels: "@labels"
+  dataset_labels: "$@split.labels"
+  sole_structure: left_atrium
+  axcodes: "@axcodes"
+  spacing: "@spacing"
+  patch_size: "@patch_size"
+  patch_voxels: "@patch_voxels"
+
+# The model, from a file to its mask. A finished run's inference.json gets these four.
+preprocessing:
+  _target_: Compose
+  transforms:
+    - {_target_: common.transforms.LoadScand, keys: image}
+    - {_target_: common.transforms.ToWorkingGridd, keys: image, axcodes: "@axcodes", spacing: "$@plan.spacing"}
+    - {_target_: NormalizeIntensityd, keys: image}
+network_def:
+  _target_: common.networks.VNet
+  out_channels: "$@plan.classes"
+  folded: true
+  dropout: 0.0
+inferer:
+  _target_: common.inferers.WholeScanInferer
+  patch_size: "$@plan.patch_size"
+  precision: "@precision"
+postprocessing:
+  _target_: Compose
+  transforms:
+    - {_target_: common.transforms.ToClassesd, keys: pred}
+    - {_target_: common.transforms.KeepLargestPieced, keys: pred, classes: "$@plan.classes_of(@plan.one_piece)"}
+    - {_target_: common.transforms.ToScanGridd, keys: pred, labels: "$@plan.labels"}
+network: "@network_def"
+
+# Views
+weak_view:
+  _target_: common.sampling.RandomAffine
+  rotate: [7, 7, 20]
+  scale: 0.2
+  stretch: 0.1
+intensity_changes:
+  _target_: common.transforms.Chain
+  transforms:
+    - {_target_: common.transforms.Gamma, spread: 0.4}
+    - {_target_: common.transforms.BiasField, spread: 0.25}
+    - {_target_: common.transforms.Blur, sigma: [0.4, 0.75], prob: 0.5}
+    - {_target_: common.transforms.Jitter, gain: 0.3, shift: 0.3}
+    - {_target_: common.transforms.Noise, most: 0.2}
+strong_view:
+  _target_: common.transforms.Chain
+  transforms:
+    - "@intensity_changes"
+    - {_target_: common.transforms.CutMix, sides: [0.5, 0.85]}
+labeled_patches:
+  _target_: common.sampling.PatchSampler
+  batch_size: "@batch_size"
+  patch_size: "$@plan.patch_size"
+  spacing: "$@plan.spacing"
+  foreground: 0.5
+  affine: "@weak_view"
+  transform: "@intensity_changes"
+unlabeled_patches:
+  _target_: common.sampling.PatchSampler
+  batch_size: "@batch_size"
+  patch_size: "$@plan.patch_size"
+  spacing: "$@plan.spacing"
+  foreground: 0.5
+  affine: "@weak_view"
+
+# Learning
+optimizer: {_target_: torch.optim.AdamW, _mode_: callable, lr: "@learning_rate", weight_decay: 0.05}
+schedule: {_target_: common.schedules.WarmupCosine, warmup: 50}
+teacher: {_target_: common.learner.Learner, optimizer: "@optimizer", schedule: "@schedule"}
+student: {_target_: common.learner.Learner, optimizer: "@optimizer", schedule: "@schedule"}
+labeled_loss: {_target_: common.losses.SegmentationLoss, cross_entropy: 1, dice: 1}
+student_loss: {_target_: common.losses.SegmentationLoss, cross_entropy: 1, dice: 1, squared_error: 0}
+method:
+  _target_: common.methods.Stamp
+  teacher: "@teacher"
+  student: "@student"
+  strong_view: "@strong_view"
+  labeled_loss: "@labeled_loss"
+  student_loss: "@student_loss"
+  threshold: 0.8
+  feedback: 1
+  teacher_consistency: 1
+  deliver: teacher
+pretrain:
+  _target_: common.engine.Stage
+  name: pretrain
+  share: 1
+  method: {_target_: common.methods.Supervised, learner: "@teacher", loss: "@labeled_loss"}
+  labeled: "@labeled_patches"
+meta_train:
+  _target_: common.engine.Stage
+  name: meta_train
+  share: 2
+  method: "@method"
+  labeled: "@labeled_patches"
+  unlabeled: "@unlabeled_patches"
+stages: ["@pretrain", "@meta_train"]
+
+# Workflow
+run_folder:
+  _target_: common.workflows.run_bundle.plan_run
+  bundle_root: "@bundle_root"
+  output_dir: "@output_dir"
+  plan: "@plan"
+  labeled: "@train#dataset#data"
+  unlabeled: "@train#unlabeled_dataset#data"
+train:
+  preprocessing:
+    _target_: Compose
+    transforms:
+      - "@preprocessing"
+      - {_target_: common.transforms.LoadLabeld, keys: label, labels: "$@plan.labels"}
+  dataset:
+    _target_: common.sampling.dataset.CachedScans
+    data: "$@split.labeled"
+    transform: "@train#preprocessing"
+    cache_dir: "@cache_dir"
+  unlabeled_dataset:
+    _target_: common.sampling.dataset.CachedScans
+    data: "$@split.unlabeled"
+    transform: "@preprocessing"
+    cache_dir: "@cache_dir"
+  inferer: "@inferer"
+  handlers:
+    - {_target_: common.engine.ProgressBar}
+    - {_target_: common.engine.TensorBoardLog, log_dir: "$@run_folder.path / 'logs'"}
+    - {_target_: ValidationHandler, validator: "@validate#evaluator", interval: "@val_interval"}
+  trainer:
+    _target_: common.engine.Trainer
+    network: "@network"
+    stages: "@stages"
+    dataset: "@train#dataset"
+    unlabeled_dataset: "@train#unlabeled_dataset"
+    inferer: "@train#inferer"
+    folder: "@run_folder"
+    acceleration:
+      _target_: common.engine.Acceleration
+      device: "@device"
+      precision: "@precision"
+      compile: "@compile"
+      graphs: "@graphs"
+    max_steps: "@max_steps"
+    max_epochs: {_target_: common.engine.trainer.count_epochs, max_steps: "@max_steps", epoch_length: "@epoch_length"}
+    epoch_length: "@epoch_length"
+    seed: "@seed"
+    validator: "@validate#evaluator"
+    train_handlers: "@train#handlers"
+validate:
+  preprocessing: "@preprocessing"
+  dataset: {_target_: Dataset, data: "$@split.validation", transform: "@validate#preprocessing"}
+  inferer: "@inferer"
+  postprocessing: "@postprocessing"
+  evaluator:
+    _target_: common.workflows.evaluators.Validator
+    device: "@device"
+    dataset: "@validate#dataset"
+    training: "@train#dataset#data"
+    network: "@network"
+    inferer: "@validate#inferer"
+    postprocessing: "@validate#postprocessing"
+    labels: "$@plan.labels"
+
+initialize:
+  - {_target_: common.workflows.config.check_options, declared_in: train}
+  - {_target_: common.workflows.config.seed_weights, seed: "@seed"}
+training: "$@train#trainer.run()"
+run: "@training"

@@ -1,0 +1,1 @@
+"""Finding, reading and describing scans. Nothing here imports PyTorch, so scoring masks starts quickly."""

@@ -1,0 +1,76 @@
+"""Voxel grids in world space (RAS, millimetres)."""
+
+from typing import NamedTuple
+
+import numpy as np
+from nibabel import affines, orientations
+
+from ..runtime.errors import InputError
+
+
+class Grid(NamedTuple):
+    shape: tuple[int, ...]
+    affine: np.ndarray
+
+    @property
+    def spacing(self) -> np.ndarray:
+        return affines.voxel_sizes(self.affine)
+
+    def turn_to(self, axcodes: str, slice_axis: int | None = None) -> np.ndarray:
+        """The nibabel orientation that makes the axes point to `axcodes`, with `slice_axis`, if given, first."""
+        turn = orientations.ornt_transform(
+            orientations.io_orientation(self.affine), orientations.axcodes2ornt(tuple(axcodes))
+        )
+        if slice_axis is not None:
+            if isinstance(slice_axis, bool) or slice_axis not in (0, 1, 2):
+                raise InputError(f"slice_axis must be 0, 1 or 2, not {slice_axis!r}.")
+            first = int(turn[:, 0].argmin())
+            turn[[first, slice_axis], 0] = turn[[slice_axis, first], 0]
+        return turn
+
+    def turn_onto(self, other: "Grid") -> np.ndarray:
+        """The nibabel orientation that gives this grid the axis order and directions of `other`."""
+        return orientations.io_orientation(np.linalg.solve(other.affine, self.affine))
+
+    def turned(self, turn: np.ndarray) -> "Grid":
+        shape = tuple(self.shape[axis] for axis in np.argsort(turn[:, 0]))
+        return Grid(shape, self.affine @ orientations.inv_ornt_aff(turn, self.shape))
+
+    def resized(self, shape: tuple[int, ...]) -> "Grid":
+        """The same field of view in another number of voxels."""
+        zoom = np.divide(self.shape, shape)
+        return Grid(shape, self.affine @ affines.from_matvec(np.diag(zoom), (zoom - 1) / 2))
+
+    def shape_at(self, spacing: np.ndarray | list[float]) -> tuple[int, ...]:
+        return tuple(max(1, round(size)) for size in self.shape * self.spacing / spacing)
+
+    def matches(self, other: "Grid") -> bool:
+        """Whether the two agree to a small part of a voxel everywhere."""
+        drift = np.abs(np.linalg.solve(other.affine, self.affine) - np.eye(4)) @ (*self.shape, 1)
+        return self.shape == other.shape and bool(drift.max() < 0.05)
+
+
+class Volume(NamedTuple):
+    array: np.ndarray
+    affine: np.ndarray
+
+    @property
+    def grid(self) -> Grid:
+        return Grid(self.array.shape, self.affine)
+
+    def turned(self, turn: np.ndarray) -> "Volume":
+        return Volume(orientations.apply_orientation(self.array, turn), self.grid.turned(turn).affine)
+
+
+def mask_onto(mask: Volume, grid: Grid, name: object) -> np.ndarray:
+    """A mask's values on another grid, matched in world space and never by index."""
+    mask = mask.turned(mask.grid.turn_onto(grid))
+    if mask.grid.matches(grid):
+        return mask.array
+    from scipy import ndimage
+
+    to_mask = np.linalg.solve(mask.affine, grid.affine)
+    moved = ndimage.affine_transform(mask.array, to_mask, output_shape=grid.shape, order=0, mode="grid-constant")
+    if mask.array.any() and not moved.any():
+        raise InputError(f"{name} lies outside its scan in world space. Check the two files' origin and orientation.")
+    return moved

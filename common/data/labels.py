@@ -1,0 +1,41 @@
+"""Structures: their names, their values in users' masks, and their class indices inside a network."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from ..runtime.errors import InputError, as_count
+
+MOST_STRUCTURES = 100
+
+
+def as_labels(labels: object) -> dict[str, int]:
+    """Check the `labels` option: structure name to mask value."""
+    if not isinstance(labels, Mapping):
+        raise InputError(f"""labels must map names to mask values, such as '{{"left_atrium": 1}}', not {labels!r}.""")
+    named = {str(name): as_count(value, f"The label value of {name}", least=0) for name, value in labels.items()}
+    named = {name: value for name, value in named.items() if value}
+    if not 0 < len(named) <= MOST_STRUCTURES or len(set(named.values())) < len(named) or max(named.values()) >= 2**16:
+        raise InputError(f"labels needs 1 to {MOST_STRUCTURES} structures with distinct values below 65536: {labels}.")
+    return named
+
+
+def numbered_labels(values: Iterable[int]) -> dict[str, int]:
+    return {f"label_{value}": value for value in sorted(values)}
+
+
+def values_in(mask: np.ndarray) -> set[int]:
+    """The values in a mask other than background."""
+    flat = mask.ravel("K")
+    return set(np.flatnonzero(np.bincount(flat[flat > 0])).tolist())
+
+
+def to_classes(mask: np.ndarray, labels: Mapping[str, int]) -> np.ndarray:
+    """Number the structures from 1 in the order of `labels`. Any other value is background."""
+    table = np.zeros(2**16, np.uint8)
+    table[list(labels.values())] = range(1, len(labels) + 1)
+    return table[mask]
+
+
+def to_values(classes: np.ndarray, labels: Mapping[str, int]) -> np.ndarray:
+    return np.array([0, *labels.values()], np.min_scalar_type(max(labels.values())))[classes]

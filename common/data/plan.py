@@ -1,0 +1,150 @@
+"""The decisions that a run takes from its data, and that inference must repeat."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..runtime.errors import InputError, as_count, listing
+from ..runtime.threads import map_threads
+from .cases import Case, case_name
+from .labels import as_labels, numbered_labels
+from .reading import read_grid
+from .survey import Structure, survey_mask
+
+PATCH_MULTIPLE = 16  # the networks halve a patch four times
+SMALLEST_PATCH = 32
+LEAST_COARSENING = 1.15  # a smaller change of spacing is not worth the blur of resampling
+
+Survey = dict[int, Structure]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """
+    Attributes:
+        labels: structure name to its value in the masks.
+        spacing: of the working grid, in millimetres.
+        patch_size: in working voxels; two sizes for a network that takes slices.
+        one_piece: the structures that are a single connected piece in every labelled scan.
+    """
+
+    labels: dict[str, int]
+    spacing: list[float]
+    patch_size: list[int]
+    one_piece: list[str] = field(default_factory=list)
+
+    @property
+    def classes(self) -> int:
+        return len(self.labels) + 1
+
+    def classes_of(self, names: Sequence[str]) -> list[int]:
+        return [index for index, name in enumerate(self.labels, 1) if name in names]
+
+
+def plan_training(
+    labeled: Sequence[Case],
+    unlabeled: Sequence[Case],
+    patch_voxels: int,
+    axcodes: str,
+    spatial_dims: int = 3,
+    slice_axis: int | None = None,
+    labels: object = None,
+    dataset_labels: dict[str, int] | None = None,
+    sole_structure: str | None = None,
+    spacing: object = None,
+    patch_size: object = None,
+) -> Plan:
+    """Fill in whichever of `labels`, `spacing` and `patch_size` the user left out.
+
+    The spacing is the scans' median, coarsened if the structures would not fit into `patch_voxels`. The patch is the
+    median scan, cut down to `patch_voxels`. `sole_structure` names the structure of unnamed binary masks.
+    """
+    if not labeled and None in (labels, spacing, patch_size):
+        raise InputError("There are no labelled scans to train on. Pass --dataset_dir DATA.")
+    patch_voxels = as_count(patch_voxels, "patch_voxels", least=SMALLEST_PATCH**spatial_dims)
+    surveys = map_threads(lambda case: survey_mask(case, axcodes, slice_axis), labeled)
+    named = _choose_labels(labeled, surveys, labels, dataset_labels, sole_structure)
+    surveys = [{value: survey[value] for value in named.values() if value in survey} for survey in surveys]
+    grids = [read_grid(case["image"]) for case in (*labeled, *unlabeled)]
+    grids = [grid.turned(grid.turn_to(axcodes, slice_axis)) for grid in grids]
+    if spacing is None:
+        median = np.median([grid.spacing for grid in grids], axis=0)
+        chosen_spacing = _fit_spacing(median, _extent(surveys), patch_voxels, spatial_dims)
+    else:
+        chosen_spacing = _numbers(spacing, 3, "spacing")
+    if patch_size is None:
+        shape = np.median([grid.shape_at(chosen_spacing) for grid in grids], axis=0)
+        patch = _fit_patch(shape[-spatial_dims:], chosen_spacing[-spatial_dims:], patch_voxels)
+    else:
+        patch = _numbers(patch_size, spatial_dims, "patch_size")
+        if (patch % PATCH_MULTIPLE).any():
+            raise InputError(f"Each patch_size must be a multiple of {PATCH_MULTIPLE}, not {patch_size!r}.")
+    one_piece = [
+        name for name, value in named.items() if all(survey[value].one_piece for survey in surveys if value in survey)
+    ]
+    return Plan(named, chosen_spacing.round(5).tolist(), patch.astype(int).tolist(), one_piece)
+
+
+def _choose_labels(
+    cases: Sequence[Case], surveys: list[Survey], given: object, dataset: dict[str, int] | None, sole: str | None
+) -> dict[str, int]:
+    values = {value for survey in surveys for value in survey}
+    if cases and not values:
+        raise InputError(f"Every label is empty: {listing(map(case_name, cases))}.")
+    if given is not None:
+        labels = as_labels(given)
+    elif len(values) == 1 and (len(dataset) == 1 if dataset else sole):
+        labels = {next(iter(dataset)) if dataset else str(sole): min(values)}  # a binary mask may be 0/1 or 0/255
+    else:
+        labels = as_labels(dataset or numbered_labels(values))
+    hint = """Choose the structures with --labels '{"name": value}'."""
+    if cases and (absent := [f"{name} ({value})" for name, value in labels.items() if value not in values]):
+        raise InputError(
+            f"No training mask holds {listing(absent)}; their values are {listing(sorted(values))}. {hint}"
+        )
+    if others := sorted(values - set(labels.values())):
+        if given is None:
+            raise InputError(f"The masks hold values that the data set does not name: {listing(others)}. {hint}")
+        print(f"Mask values that count as background: {listing(others, most=len(others))}.")
+    if (
+        given is None
+        and not dataset
+        and len(values) > 1
+        and all(len(survey) == 1 for survey in surveys)
+        and 255 in values
+    ):
+        raise InputError(f"Some masks are 0/255 and others use {listing(sorted(values - {255}))}. Save them alike.")
+    return labels
+
+
+def _extent(surveys: list[Survey]) -> np.ndarray:
+    """The median size of the box around all structures, in millimetres."""
+    boxes = [np.array([(each.low, each.high) for each in survey.values()]) for survey in surveys if survey]
+    return np.median([np.ptp(corners, axis=(0, 1)) for corners in boxes], axis=0)
+
+
+def _fit_spacing(spacing: np.ndarray, extent: np.ndarray, voxels: int, spatial_dims: int) -> np.ndarray:
+    fitted = spacing.copy()
+    patch_axes = fitted[-spatial_dims:]  # a view
+    while math.prod(extent[-spatial_dims:] / patch_axes) > voxels:
+        patch_axes[:] = np.maximum(patch_axes, patch_axes.min() * 1.01)
+    return fitted if (fitted / spacing).max() >= LEAST_COARSENING else spacing
+
+
+def _fit_patch(shape: np.ndarray, spacing: np.ndarray, voxels: int) -> np.ndarray:
+    patch = np.maximum(np.ceil(shape / PATCH_MULTIPLE - 0.5) * PATCH_MULTIPLE, SMALLEST_PATCH)
+    while patch.prod() > voxels:
+        patch[np.argmax(patch * spacing * (patch > SMALLEST_PATCH))] -= PATCH_MULTIPLE
+    return patch
+
+
+def _numbers(value: object, count: int, option: str) -> np.ndarray:
+    try:
+        numbers = np.broadcast_to(np.array(value, float), count)
+    except (TypeError, ValueError):
+        numbers = np.zeros(count)
+    if isinstance(value, bool) or not (np.isfinite(numbers) & (numbers > 0)).all():
+        raise InputError(f"{option} must be one positive number or a list of {count}, not {value!r}.")
+    return numbers

@@ -1,0 +1,72 @@
+"""Compilation and CUDA graphs. They live here, outside the networks and methods."""
+
+from collections.abc import Callable, Iterable
+from importlib.util import find_spec
+
+import torch
+from torch import Tensor, nn
+
+from ..runtime.devices import as_device, uses_bfloat16
+
+Step = Callable[[], dict[str, Tensor]]
+
+WARMUP_STEPS = 3
+STEPS_WORTH_COMPILING = 2000
+
+
+class Acceleration:
+    """How a step is run.
+
+    Args:
+        precision: `auto`, `bfloat16` or `float32`.
+        compile: by default, on a GPU that has Triton, for runs long enough to repay it.
+        graphs: on a GPU, replay the whole step, sampling included, as one CUDA graph.
+    """
+
+    def __init__(
+        self, device: str | torch.device, precision: str = "auto", compile: bool | None = None, graphs: bool = True
+    ) -> None:
+        self.device = as_device(device)
+        self.bfloat16 = uses_bfloat16(precision, self.device)
+        self.compile, self.graphs = compile, graphs and self.device.type == "cuda"
+
+    def prepare(self, step: Step, parts: Iterable[nn.Module], run_steps: int) -> Step:
+        """Compile each of the step's parts, and capture the whole."""
+        worthwhile = self.device.type == "cuda" and run_steps >= STEPS_WORTH_COMPILING and find_spec("triton")
+        if worthwhile if self.compile is None else self.compile:
+            torch._dynamo.config.recompile_limit = 64  # each batch size of each part is compiled for its own shapes
+            for part in parts:
+                if "forward" not in vars(part):
+                    part.forward = torch.compile(part.forward, dynamic=False)
+
+        def tuned_step() -> dict[str, Tensor]:
+            # Only here are shapes fixed; inference would search for the best kernels anew for every scan.
+            before, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, True
+            try:
+                return {name: value.detach() for name, value in step().items()}
+            finally:
+                torch.backends.cudnn.benchmark = before
+
+        return CapturedStep(tuned_step) if self.graphs else tuned_step
+
+
+class CapturedStep:
+    """Runs a step eagerly a few times, which creates optimiser state and compiles, then replays it as a CUDA graph."""
+
+    def __init__(self, step: Step) -> None:
+        self.step, self.calls = step, 0
+        self.stream, self.graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+
+    def __call__(self) -> dict[str, Tensor]:
+        self.calls += 1
+        if self.calls <= WARMUP_STEPS:
+            self.stream.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(self.stream):
+                outputs = self.step()
+            torch.cuda.current_stream().wait_stream(self.stream)
+            return outputs
+        if self.calls == WARMUP_STEPS + 1:
+            with torch.cuda.graph(self.graph, stream=self.stream):
+                self.outputs = self.step()
+        self.graph.replay()
+        return self.outputs

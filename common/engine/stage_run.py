@@ -1,0 +1,108 @@
+"""One stage while it runs: its step, its checkpoint and what it leaves behind."""
+
+import math
+import statistics
+import time
+from copy import deepcopy
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from ..methods import Batch
+from ..runtime.errors import InputError
+from ..runtime.files import write_json
+from ..runtime.seeds import seed_from
+from ..schedules import Clock
+from .acceleration import Acceleration
+from .run_folder import FORMAT_VERSION
+from .stage import Stage, Workspace
+from .weights import load, save, save_weights
+
+CHECKPOINT, WEIGHTS, SUMMARY = "checkpoint.pt", "model.pt", "stage.json"
+
+
+def snapshot_path(stage_dir: Path, number: int) -> Path:
+    return stage_dir / f"snapshot_{number}.pt"
+
+
+class StageRun:
+    """Starts a stage from `network`, or from its checkpoint if it has one."""
+
+    def __init__(
+        self,
+        stage: Stage,
+        steps: int,
+        network: nn.Module,
+        trained: bool,
+        workspace: Workspace,
+        acceleration: Acceleration,
+        seed: int,
+        run_steps: int,
+    ) -> None:
+        self.began = time.perf_counter()
+        self.stage, self.steps, self.seed, self.device = stage, steps, seed, workspace.device
+        self.folder = workspace.folder.stage_dir(stage.name)
+        previous = network if trained else None
+        self.pools = stage.labeled_pool(workspace, previous), stage.unlabeled_pool(workspace, previous)
+        if stage.fresh:
+            seed_from(self.device, seed, stage.name)
+            network = deepcopy(network).cpu().apply(lambda module: getattr(module, "reset_parameters", lambda: None)())
+        stage.method.start(network, self.device, acceleration.bfloat16)
+        self.done = 0
+        if (self.folder / CHECKPOINT).exists():
+            checkpoint = load(self.folder / CHECKPOINT)
+            stage.method.load_state_dict(checkpoint["method"])
+            self.done, self.began = checkpoint["step"], self.began - checkpoint["seconds"]
+        self.clock = Clock(torch.zeros((), device=self.device), steps)
+        parts = [stage.labeled, *([stage.unlabeled] if stage.unlabeled else []), *stage.method.children()]
+        self.accelerated_step = acceleration.prepare(self.step, parts, run_steps)
+        self.readings: list[tuple[int, float]] = []
+
+    def step(self) -> dict[str, Tensor]:
+        """Sample, augment and learn. This is all that a CUDA graph captures."""
+        image, label = self.stage.labeled(self.pools[0])
+        unlabeled = self.stage.unlabeled(self.pools[1])[0] if self.stage.unlabeled else None
+        return self.stage.method.step(Batch(image, label, unlabeled), self.clock)
+
+    def advance(self) -> dict[str, Tensor]:
+        seed_from(self.device, self.seed, self.stage.name, self.done)
+        self.clock.step.fill_(self.done)
+        self.outputs = self.accelerated_step()
+        self.done += 1
+        for number in range(1, self.stage.snapshots + 1):
+            if self.done == math.ceil(self.steps * number / self.stage.snapshots):
+                save_weights(snapshot_path(self.folder, number), self.stage.method.product)
+        return self.outputs
+
+    def read_outputs(self) -> dict[str, float]:
+        """The last step's scalars. This waits for the device, so it is not done at every step."""
+        values = {name: value.item() for name, value in self.outputs.items()}
+        self.readings.append((self.done, time.perf_counter()))
+        if broken := [name for name, value in values.items() if not math.isfinite(value)]:
+            raise InputError(
+                f"Training diverged: {broken[0]} is not finite at step {self.done} of {self.stage.name}. "
+                "Try a lower --learning_rate, in a new --output_dir."
+            )
+        return values
+
+    def save_checkpoint(self) -> None:
+        state = {
+            "step": self.done,
+            "seconds": time.perf_counter() - self.began,
+            "method": self.stage.method.state_dict(),
+        }
+        save(self.folder / CHECKPOINT, {"format_version": FORMAT_VERSION, **state})
+
+    def complete(self, scores: dict | None) -> None:
+        pairs = zip(self.readings, self.readings[1:], strict=False)
+        paces = [1000 * (then[1] - first[1]) / (then[0] - first[0]) for first, then in pairs]
+        save_weights(self.folder / WEIGHTS, self.stage.method.product)
+        summary = {
+            "steps": self.steps,
+            "seconds": round(time.perf_counter() - self.began, 1),
+            "ms_per_step": round(statistics.median(paces), 2) if paces else None,
+            "scores": scores,
+        }
+        write_json(self.folder / SUMMARY, summary)
+        (self.folder / CHECKPOINT).unlink(missing_ok=True)

@@ -1,0 +1,70 @@
+"""Running a network over a whole preprocessed scan."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from monai.inferers import Inferer, sliding_window_inference
+from monai.utils import convert_to_tensor
+from torch import Tensor
+from torch.nn import functional
+
+from .data.plan import PATCH_MULTIPLE
+from .runtime.devices import autocast, channels_last, uses_bfloat16
+
+
+class WholeScanInferer(Inferer):
+    """One pass over the whole scan; overlapping windows, as large as possible, when it does not fit.
+
+    Args:
+        patch_size: of training. A smaller scan is padded to it, and no window is smaller.
+        most_voxels: the most that one pass takes. It is halved whenever a GPU runs out of memory.
+    """
+
+    def __init__(
+        self, patch_size: Sequence[int], most_voxels: int = 2**24, overlap: float = 0.25, precision: str = "auto"
+    ) -> None:
+        self.patch_size, self.most_voxels, self.overlap, self.precision = patch_size, most_voxels, overlap, precision
+
+    def __call__(self, inputs: Tensor, network: Callable[..., Tensor], *args: Any, **kwargs: Any) -> Tensor:
+        padded, crop = pad_for_network(convert_to_tensor(inputs, track_meta=False), self.patch_size)
+        forward = fast_forward(network, self.precision)
+        while True:
+            window = self._window(padded.shape[2:])
+            try:
+                if window == list(padded.shape[2:]):
+                    return forward(padded)[crop]
+                logits = sliding_window_inference(padded, window, 1, forward, self.overlap, "gaussian", device="cpu")
+                assert isinstance(logits, Tensor)
+                return logits[crop]
+            except torch.OutOfMemoryError:
+                if window == list(self.patch_size):
+                    raise
+                self.most_voxels = math.prod(window) // 2
+
+    def _window(self, shape: Sequence[int]) -> list[int]:
+        window = list(shape)
+        while math.prod(window) > self.most_voxels and window != list(self.patch_size):
+            longest = max(range(len(window)), key=lambda axis: window[axis] / self.patch_size[axis])
+            window[longest] -= PATCH_MULTIPLE
+        return window
+
+
+def pad_for_network(images: Tensor, least: Sequence[int]) -> tuple[Tensor, tuple]:
+    """Pad the last axes evenly to sizes that the networks take. Also returns the index that undoes it."""
+    padding: list[int] = []
+    crop = []
+    for size, smallest in zip(images.shape[-len(least) :], least, strict=True):
+        extra = max(smallest, math.ceil(size / PATCH_MULTIPLE) * PATCH_MULTIPLE) - size
+        padding = [extra // 2, extra - extra // 2, *padding]
+        crop.append(slice(extra // 2, extra // 2 + size))
+    return functional.pad(images.float(), padding), (..., *crop)
+
+
+def fast_forward(network: Callable[..., Tensor], precision: str) -> Callable[[Tensor], Tensor]:
+    def forward(images: Tensor) -> Tensor:
+        with autocast(images.device, uses_bfloat16(precision, images.device)):
+            return network(channels_last(images))
+
+    return forward

@@ -1,0 +1,37 @@
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from ..learner import Learner
+from ..schedules import Clock
+
+
+class Batch(NamedTuple):
+    image: Tensor
+    label: Tensor
+    unlabeled: Tensor | None = None
+
+
+class Method(nn.Module, ABC):
+    """One step of a training algorithm.
+
+    A step must be capturable as a CUDA graph: fixed shapes, and no tensor read on the host. The engine compiles each
+    child module (learner, loss, view) on its own, so the step itself is plain Python.
+    """
+
+    def start(self, network: nn.Module, device: torch.device, bfloat16: bool = False) -> None:
+        """Start every learner from the weights of `network`."""
+        for child in self.children():
+            if isinstance(child, Learner):
+                child.start(network, device, bfloat16)
+
+    @abstractmethod
+    def step(self, batch: Batch, clock: Clock) -> dict[str, Tensor]:
+        """Update the learners, and return the scalars to log."""
+
+    @property
+    @abstractmethod
+    def product(self) -> nn.Module:
+        """The network that the method delivers."""

@@ -1,0 +1,45 @@
+"""Overlap and surface distances of one structure in one scan, as MedPy defines them."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import ndimage, spatial
+
+METRICS = ("dice", "jaccard", "hd95_mm", "assd_mm", "asd_mm", "precision", "recall")
+
+
+def score(prediction: np.ndarray, truth: np.ndarray, spacing: Sequence[float] | np.ndarray) -> dict[str, float]:
+    """Score two boolean masks. What is undefined, such as the distance to an empty mask, is NaN and never 0.
+
+    HD95 and ASSD pool the distances of both directions. ASD is one-way, from the prediction to the truth.
+    """
+    box = _bounding_box(prediction | truth)
+    prediction, truth = prediction[box], truth[box]
+    predicted, true, shared = (np.count_nonzero(mask) for mask in (prediction, truth, prediction & truth))
+    scores = dict.fromkeys(METRICS, math.nan) | {
+        "dice": _ratio(2 * shared, predicted + true),
+        "jaccard": _ratio(shared, predicted + true - shared),
+        "precision": _ratio(shared, predicted),
+        "recall": _ratio(shared, true),
+    }
+    if predicted and true:
+        ours, theirs = _surface(prediction) * spacing, _surface(truth) * spacing
+        outward = spatial.KDTree(theirs).query(ours)[0]
+        both = np.concatenate([outward, spatial.KDTree(ours).query(theirs)[0]])
+        scores.update(hd95_mm=float(np.percentile(both, 95)), assd_mm=float(both.mean()), asd_mm=float(outward.mean()))
+    return scores
+
+
+def _ratio(part: float, whole: float) -> float:
+    return float(part / whole) if whole else math.nan
+
+
+def _bounding_box(mask: np.ndarray) -> tuple[slice, ...]:
+    axes = set(range(mask.ndim))
+    occupied = [np.flatnonzero(mask.any(axis=tuple(axes - {axis}))) for axis in range(mask.ndim)]
+    return tuple(slice(indices[0], indices[-1] + 1) if len(indices) else slice(0) for indices in occupied)
+
+
+def _surface(mask: np.ndarray) -> np.ndarray:
+    return np.argwhere(mask & ~ndimage.binary_erosion(mask))

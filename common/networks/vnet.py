@@ -1,0 +1,83 @@
+from collections.abc import Sequence
+
+from torch import Tensor, nn
+
+
+class VNet(nn.Module):
+    """The V-Net of the left-atrium literature: 3x3x3 kernels, batch norm and additive skips, 9.4M parameters.
+
+    MONAI's `VNet` is a different network, with 5x5x5 kernels and five times the parameters.
+
+    Args:
+        folded: fold each 2x2x2 block of voxels into channels in place of the full-resolution level, and unfold eight
+            logits a class at the end. That level holds few parameters, but takes half the time.
+        dropout: the share of channels dropped at the bottom and before the last layer.
+
+    Sizes must be multiples of 16 with the default five levels.
+    """
+
+    def __init__(
+        self,
+        in_channels: int = 1,
+        out_channels: int = 2,
+        widths: Sequence[int] = (16, 32, 64, 128, 256),
+        depths: Sequence[int] = (1, 2, 3, 3, 3),
+        folded: bool = True,
+        dropout: float = 0.5,
+    ) -> None:
+        super().__init__()
+        self.folded = folded
+        if folded:
+            widths, depths, in_channels, out_channels = widths[1:], depths[1:], in_channels * 8, out_channels * 8
+        self.encoder = nn.ModuleList([_level(in_channels, widths[0], depths[0])])
+        self.decoder = nn.ModuleList()
+        for fine, coarse, fine_depth, coarse_depth in zip(widths, widths[1:], depths, depths[1:], strict=False):
+            down = _unit(nn.Conv3d(fine, coarse, 2, stride=2, bias=False))
+            self.encoder.append(nn.Sequential(down, _level(coarse, coarse, coarse_depth)))
+            self.decoder.insert(0, _Up(coarse, fine, fine_depth))
+        self.dropout = nn.Dropout3d(dropout)
+        self.head = nn.Conv3d(widths[0], out_channels, 1)
+
+    def forward(self, image: Tensor) -> Tensor:
+        features = fold(image) if self.folded else image
+        skips: list[Tensor] = []
+        for level in self.encoder:
+            features = level(features)
+            skips.append(features)
+        features = self.dropout(skips.pop())
+        for up in self.decoder:
+            features = up(features, skips.pop())
+        logits = self.head(self.dropout(features))
+        return unfold(logits) if self.folded else logits
+
+
+def fold(volume: Tensor) -> Tensor:
+    """(B, C, X, Y, Z) to (B, 8C, X/2, Y/2, Z/2), stored channels last."""
+    batch, channels, x, y, z = volume.shape
+    blocks = volume.reshape(batch, channels, x // 2, 2, y // 2, 2, z // 2, 2).permute(0, 2, 4, 6, 1, 3, 5, 7)
+    return blocks.reshape(batch, x // 2, y // 2, z // 2, channels * 8).permute(0, 4, 1, 2, 3)
+
+
+def unfold(volume: Tensor) -> Tensor:
+    batch, channels, x, y, z = volume.shape
+    blocks = volume.reshape(batch, channels // 8, 2, 2, 2, x, y, z).permute(0, 1, 5, 2, 6, 3, 7, 4)
+    return blocks.reshape(batch, channels // 8, x * 2, y * 2, z * 2)
+
+
+class _Up(nn.Module):
+    def __init__(self, coarse: int, fine: int, depth: int) -> None:
+        super().__init__()
+        self.up = _unit(nn.ConvTranspose3d(coarse, fine, 2, stride=2, bias=False))
+        self.level = _level(fine, fine, depth)
+
+    def forward(self, features: Tensor, skip: Tensor) -> Tensor:
+        return self.level(self.up(features) + skip)
+
+
+def _level(in_channels: int, width: int, depth: int) -> nn.Sequential:
+    inputs = [in_channels] + [width] * (depth - 1)
+    return nn.Sequential(*(_unit(nn.Conv3d(channels, width, 3, padding=1, bias=False)) for channels in inputs))
+
+
+def _unit(convolution: nn.Conv3d | nn.ConvTranspose3d) -> nn.Sequential:
+    return nn.Sequential(convolution, nn.BatchNorm3d(convolution.out_channels), nn.ReLU(inplace=True))

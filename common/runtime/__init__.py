@@ -1,0 +1,1 @@
+"""Errors, files, devices and seeds. Only `devices` and `seeds` import PyTorch."""

@@ -1,0 +1,51 @@
+"""Which device and number format to compute with."""
+
+from contextlib import AbstractContextManager
+
+import torch
+from torch import Tensor, nn
+
+from .errors import InputError
+
+
+def best_device() -> str:
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def as_device(name: str | torch.device) -> torch.device:
+    kind, _, index = str(name).partition(":")
+    if kind == "cpu":
+        return torch.device("cpu")
+    if kind != "cuda" or not (index or "0").isdigit():
+        raise InputError(f"device must be cpu, cuda or cuda:N, not {name!r}.")
+    if int(index or 0) >= torch.cuda.device_count():
+        raise InputError(f"device {name} is not available here. Leave --device out to use the best one present.")
+    return torch.device("cuda", int(index) if index else torch.cuda.current_device())
+
+
+def uses_bfloat16(precision: str, device: torch.device) -> bool:
+    """`auto` means bfloat16 where the hardware has it: emulated, it is slower than float32."""
+    if precision not in ("auto", "bfloat16", "float32"):
+        raise InputError(f"precision must be auto, bfloat16 or float32, not {precision!r}.")
+    if precision != "auto":
+        return precision == "bfloat16"
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device) >= (8, 0)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+def autocast(device: torch.device, bfloat16: bool) -> AbstractContextManager:
+    # A CUDA graph cannot hold autocast's cache of cast weights.
+    return torch.autocast(device.type, torch.bfloat16, enabled=bfloat16, cache_enabled=False)
+
+
+def channels_last(tensor: Tensor) -> Tensor:
+    formats = {4: torch.channels_last, 5: torch.channels_last_3d}
+    return tensor.contiguous(memory_format=formats[tensor.ndim]) if tensor.ndim in formats else tensor
+
+
+def place(network: nn.Module, device: torch.device) -> nn.Module:
+    """Move a network to the device, with its kernels in channels-last order."""
+    for parameter in network.to(device).parameters():
+        parameter.data = channels_last(parameter.data)
+    return network

@@ -1,0 +1,49 @@
+"""Faults that the user can fix, and the checks on typed values that raise them."""
+
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from types import TracebackType
+
+
+class InputError(ValueError):
+    """Bad data or a bad option. The message names the cause and the fix."""
+
+
+def report_input_errors_briefly() -> None:
+    """End the program on an `InputError` with its message alone, however deeply MONAI has wrapped it."""
+    if sys.excepthook is sys.__excepthook__:
+        sys.excepthook = _report
+
+
+def _report(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
+    cause: BaseException | None = error
+    while cause is not None and not isinstance(cause, InputError):
+        cause = cause.__cause__
+    if cause is None:
+        sys.__excepthook__(kind, error, traceback)
+    else:
+        print(f"error: {cause}", file=sys.stderr)
+
+
+def as_path(value: object, option: str) -> Path:
+    if value is None or value is True or value == "":
+        raise InputError(f"{option} needs a path.")
+    if isinstance(value, str):
+        value = value.replace("::", "#")  # MONAI's parser rewrites '#' in every string
+    if not isinstance(value, str | os.PathLike):
+        raise InputError(f"{option} was read as {value!r}, not as a path. Put ./ in front of it.")
+    return Path(value).expanduser().absolute()
+
+
+def as_count(value: object, option: str, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | float) or value % 1 or value < least:
+        raise InputError(f"{option} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def listing(names: Iterable[object], most: int = 5) -> str:
+    """`a, b, c and 4 more`, for messages."""
+    words = [str(name) for name in names]
+    return ", ".join(words[:most]) + (f" and {len(words) - most} more" if len(words) > most else "")

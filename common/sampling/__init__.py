@@ -1,0 +1,6 @@
+"""Scans resident on the device, and batches of patches cut from them there."""
+
+from .geometry import RandomAffine
+from .samplers import PatchSampler, Pool, Sampler
+
+__all__ = ["PatchSampler", "Pool", "RandomAffine", "Sampler"]

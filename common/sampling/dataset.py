@@ -1,0 +1,49 @@
+import hashlib
+import pickle
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from monai.data import Dataset
+from monai.transforms import Compose
+from torch import Tensor
+
+from ..data.cases import Case
+from ..runtime.errors import as_path
+from ..runtime.files import atomic, file_digest
+
+CACHE_VERSION = 1  # raise it when a transform's result changes
+STORED_AS = {"image": torch.float16, "label": torch.uint8}
+
+
+class CachedScans(Dataset):
+    """Scans that are preprocessed once, then mapped from disk.
+
+    An entry's name is a hash of the files' content and of the transforms, so it cannot be stale. MONAI's
+    `PersistentDataset` keys on paths.
+    """
+
+    def __init__(self, data: Sequence[Case], transform: Compose, cache_dir: str | Path) -> None:
+        super().__init__(data, transform)
+        self.cache_dir = as_path(cache_dir, "cache_dir")
+        self.recipe = pickle.dumps((CACHE_VERSION, transform.flatten().transforms))
+
+    def _transform(self, index: int) -> dict[str, Tensor]:
+        case = self.data[index]
+        digests = {key: file_digest(case[key]) for key in STORED_AS if key in case}
+        entry = hashlib.sha256(self.recipe + repr(digests).encode()).hexdigest()[:32]
+        paths = {key: self.cache_dir / f"{entry}.{key}.npy" for key in digests}
+        if not all(path.exists() for path in paths.values()):
+            prepared = apply_transforms(self.transform, case)
+            for key, path in paths.items():
+                with atomic(path) as file:
+                    np.save(file, prepared[key][0].to(STORED_AS[key]).numpy())
+        return {key: torch.from_numpy(np.load(path, mmap_mode="c")) for key, path in paths.items()}
+
+
+def apply_transforms(transforms: Compose, data: dict) -> dict:
+    """Call a `Compose` without its wrapping and logging of exceptions, which would bury an `InputError`."""
+    for transform in transforms.flatten().transforms:
+        data = transform(data)
+    return data

@@ -1,0 +1,84 @@
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from ..runtime.errors import as_count
+from .draws import uniform
+from .geometry import RandomAffine, centred_positions
+from .sites import Sites
+from .volumes import Volumes
+
+STRUCTURE_JITTER = 0.3  # how far from a patch's centre its site may lie, as a share of the side
+
+
+class Pool(NamedTuple):
+    """What a sampler cuts from."""
+
+    images: Volumes
+    labels: Volumes | None
+    sites: Sites
+
+
+class Sampler(nn.Module):
+    """Cuts a batch of augmented patches from a pool, with one interpolation and without leaving the device.
+
+    Args:
+        spacing: of the working grid, so that a turn is rigid in millimetres.
+        foreground: the share of patches that are cut around a structure.
+        affine: the random transform of each patch.
+        transform: a batch transform that is applied last.
+    """
+
+    def __init__(
+        self,
+        batch_size: int,
+        patch_size: Sequence[int],
+        spacing: Sequence[float],
+        foreground: float = 0.0,
+        affine: RandomAffine | None = None,
+        transform: nn.Module | None = None,
+    ) -> None:
+        super().__init__()
+        self.batch_size, self.foreground = as_count(batch_size, "batch_size"), foreground
+        self.patch_size, self.spacing = tuple(patch_size), tuple(spacing[-len(patch_size) :])
+        self.affine, self.transform = affine or RandomAffine(), transform
+
+    def forward(self, pool: Pool) -> tuple[Tensor, Tensor | None]:
+        scan, site, on_structure = pool.sites.draw(self.batch_size)
+        places = self._places(pool.images.shapes[scan], site, on_structure)
+        image, label = self.cut(pool, scan, site, places)
+        inside = torch.ones((), dtype=torch.bool, device=scan.device)
+        for place in places:
+            inside = inside & (place >= 0) & (place <= 1)
+        # Beyond the scan lies what inference pads with: zero, the mean intensity.
+        image, label = image * inside[:, None], None if label is None else label * inside
+        return self.transform(image, label) if self.transform else (image, label)
+
+    def cut(self, pool: Pool, scan: Tensor, site: Tensor, places: list[Tensor]) -> tuple[Tensor, Tensor | None]:
+        raise NotImplementedError
+
+    def _places(self, shapes: Tensor, site: Tensor, on_structure: Tensor) -> list[Tensor]:
+        """Where in its scan each voxel of each patch lies, along the patch's axes."""
+        count, dims, device = len(site), len(self.patch_size), site.device
+        positions = centred_positions(self.patch_size, device)
+        offsets = self.affine(count, [position * mm for position, mm in zip(positions, self.spacing, strict=True)])
+        places = []
+        for axis, (side, mm, offset) in enumerate(zip(self.patch_size, self.spacing, offsets, strict=True), 3 - dims):
+            size = shapes[:, axis]
+            slack = size - side  # negative where the scan is smaller than the patch
+            near = site[:, axis] * size + side * (uniform(-STRUCTURE_JITTER, STRUCTURE_JITTER, [count], device) - 0.5)
+            near = near.clamp(slack.clamp(max=0).float(), slack.clamp(min=0).float())
+            corner = torch.where(on_structure, near, slack * uniform(0, 1, [count], device)).round()
+            shape = (count,) + (1,) * dims
+            places.append(((corner + side / 2).view(shape) + offset / mm) / size.view(shape))
+        return places
+
+
+class PatchSampler(Sampler):
+    """3D patches: images (B, 1, X, Y, Z) and labels (B, X, Y, Z)."""
+
+    def cut(self, pool: Pool, scan: Tensor, site: Tensor, places: list[Tensor]) -> tuple[Tensor, Tensor | None]:
+        label = None if pool.labels is None else pool.labels.nearest(scan, places)
+        return pool.images.interpolate(scan, places)[:, None], label

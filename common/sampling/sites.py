@@ -1,0 +1,79 @@
+"""Where patches may be cut, as a table that the device can draw from."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+SITES_PER_STRUCTURE = 256
+
+
+class Sites(NamedTuple):
+    """One row a site: its scan, its place in that scan, whether that place is on a structure, and its chance."""
+
+    scan: Tensor
+    place: Tensor
+    on_structure: Tensor
+    cumulative_chance: Tensor
+
+    def draw(self, count: int) -> tuple[Tensor, Tensor, Tensor]:
+        chances = self.cumulative_chance
+        rows = torch.searchsorted(chances[:-1], torch.rand(count, device=chances.device, dtype=chances.dtype))
+        return self.scan[rows], self.place[rows], self.on_structure[rows]
+
+
+def find_sites(
+    depths: Mapping[int, int],
+    labels: Mapping[int, Tensor],
+    foreground: float,
+    device: torch.device,
+    allowed: Mapping[int, Tensor] | None = None,
+) -> Sites:
+    """A site on every slice, and sites on each structure that together have the chance `foreground`.
+
+    Args:
+        depths: for each scan to sample, its number of working slices along the first axis.
+        labels: true or predicted class maps, for those scans that have one.
+        allowed: for each scan, which slices may be sampled; all by default.
+    """
+    groups: dict[bool, list[tuple[Tensor, Tensor]]] = {False: [], True: []}
+    for scan, depth in depths.items():
+        slices = torch.full((depth, 3), 0.5, device=device)
+        slices[:, 0] = (torch.arange(depth, device=device) + 0.5) / depth
+        candidates = {False: slices} | ({True: _structure_places(labels[scan].to(device))} if scan in labels else {})
+        for on_structure, places in candidates.items():
+            if allowed is not None:
+                places = places[allowed[scan].to(device)[(places[:, 0] * depth).long()]]
+            if len(places):
+                groups[on_structure].append((torch.full((len(places),), scan, device=device), places))
+    shares = {False: 1 - foreground, True: foreground} if groups[True] else {False: 1.0}
+    return mix_sites([(_equally_likely(groups[kind], kind), share) for kind, share in shares.items()])
+
+
+def mix_sites(parts: Sequence[tuple[Sites, float]]) -> Sites:
+    """Join tables, each with its share of the draws."""
+    chances, before, total = [], 0.0, sum(share for _, share in parts)
+    for sites, share in parts:
+        chances.append((before + share * sites.cumulative_chance) / total)
+        before += share
+    scan, place, on_structure, _ = (torch.cat(column) for column in zip(*(sites for sites, _ in parts), strict=True))
+    return Sites(scan, place, on_structure, torch.cat(chances))
+
+
+def _equally_likely(rows: list[tuple[Tensor, Tensor]], on_structure: bool) -> Sites:
+    scan, place = (torch.cat(column) for column in zip(*rows, strict=True))
+    chances = torch.arange(1, len(scan) + 1, device=scan.device, dtype=torch.float64) / len(scan)
+    return Sites(scan, place, torch.full_like(scan, on_structure, dtype=torch.bool), chances)
+
+
+def _structure_places(label: Tensor) -> Tensor:
+    """Evenly spread voxels of each class, so that a small structure is visited as often as a large one."""
+    voxels = label.nonzero()
+    classes = label[voxels.unbind(1)]
+    chosen = [voxels[:0]]
+    for index in classes.unique():
+        own = voxels[classes == index]
+        count = min(len(own), SITES_PER_STRUCTURE)
+        chosen.append(own[torch.arange(count, device=label.device) * len(own) // count])
+    return (torch.cat(chosen) + 0.5) / torch.tensor(label.shape, device=label.device)

@@ -1,0 +1,37 @@
+"""Transforms of two kinds.
+
+Those whose names end in `d` are MONAI dictionary transforms on one scan. The others are batch transforms: modules that
+map a batch of images (B, C, ...) and labels (B, ...) to another, on the device, inside the captured training step.
+"""
+
+from .batch import Chain
+from .bias_field import BiasField
+from .blur import Blur
+from .cutmix import CutMix
+from .cutout import Cutout
+from .gamma import Gamma
+from .jitter import Jitter
+from .largest_piece import KeepLargestPieced
+from .loading import LoadLabeld, LoadScand
+from .noise import Noise
+from .scan_grid import ToClassesd, ToScanGridd
+from .shift_scale_rotate import ShiftScaleRotate
+from .working_grid import ToWorkingGridd
+
+__all__ = [
+    "BiasField",
+    "Blur",
+    "Chain",
+    "CutMix",
+    "Cutout",
+    "Gamma",
+    "Jitter",
+    "KeepLargestPieced",
+    "LoadLabeld",
+    "LoadScand",
+    "Noise",
+    "ShiftScaleRotate",
+    "ToClassesd",
+    "ToScanGridd",
+    "ToWorkingGridd",
+]

@@ -1,0 +1,58 @@
+"""Reading scans and masks into MONAI data dictionaries."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from monai.config import KeysCollection
+from monai.data import MetaTensor
+from monai.transforms import MapTransform
+
+from ..data.grid import Grid, mask_onto
+from ..data.labels import to_classes
+from ..data.reading import read_image, read_mask
+
+
+class LoadScand(MapTransform):
+    """Read scans as channel-first `MetaTensor`s. Unlike `LoadImaged`, it names what is wrong with a bad file."""
+
+    def __call__(self, data: Mapping) -> dict:
+        result = dict(data)
+        for key in self.key_iterator(result):
+            array, affine = read_image(data[key])
+            meta = {"filename_or_obj": str(data[key]), "original_affine": affine, "spatial_shape": array.shape}
+            result[key] = MetaTensor(torch.from_numpy(array)[None], affine=torch.from_numpy(affine), meta=meta)
+        return result
+
+
+class LoadLabeld(MapTransform):
+    """Read masks as class indices, in the axis order of the preprocessed image but at the scan's own resolution.
+
+    Masks are never resampled to the working spacing: patches look their labels up at full resolution.
+    """
+
+    def __init__(self, keys: KeysCollection, labels: Mapping[str, int], image_key: str = "image") -> None:
+        super().__init__(keys, allow_missing_keys=True)
+        self.labels, self.image_key = labels, image_key
+
+    def __call__(self, data: Mapping) -> dict:
+        result = dict(data)
+        for key in self.key_iterator(result):
+            mask = mask_onto(read_mask(data[key]), turned_scan_grid(data[self.image_key]), data[key])
+            result[key] = torch.from_numpy(np.ascontiguousarray(to_classes(mask, self.labels)))[None]
+        return result
+
+
+def current_grid(image: MetaTensor) -> Grid:
+    return Grid(tuple(image.shape[-3:]), image.affine.cpu().numpy())
+
+
+def scan_grid(image: MetaTensor) -> Grid:
+    """The grid of the file that the image came from."""
+    return Grid(tuple(map(int, image.meta["spatial_shape"])), np.asarray(image.meta["original_affine"]))
+
+
+def turned_scan_grid(image: MetaTensor) -> Grid:
+    """The file's grid in the image's current axis order."""
+    grid = scan_grid(image)
+    return grid.turned(grid.turn_onto(current_grid(image)))

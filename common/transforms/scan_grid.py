@@ -1,0 +1,55 @@
+"""From logits on the working grid to a mask on the scan's own."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from monai.config import KeysCollection
+from monai.data import MetaTensor
+from monai.transforms import MapTransform
+from torch import Tensor
+
+from ..data.grid import Volume
+from ..data.labels import to_values
+from .loading import scan_grid, turned_scan_grid
+from .working_grid import resize
+
+
+class ToClassesd(MapTransform):
+    """Resample logits to the scan's resolution and take the likeliest class. The axes stay in working order."""
+
+    def __init__(self, keys: KeysCollection, image_key: str = "image") -> None:
+        super().__init__(keys)
+        self.image_key = image_key
+
+    def __call__(self, data: Mapping) -> dict:
+        shape = turned_scan_grid(data[self.image_key]).shape
+        return {**data, **{key: likeliest_class(data[key], shape)[None].cpu() for key in self.key_iterator(data)}}
+
+
+class ToScanGridd(MapTransform):
+    """Turn class indices back to the scan's own axis order, with the values that `labels` gives them."""
+
+    def __init__(self, keys: KeysCollection, labels: Mapping[str, int], image_key: str = "image") -> None:
+        super().__init__(keys)
+        self.labels, self.image_key = labels, image_key
+
+    def __call__(self, data: Mapping) -> dict:
+        result, image = dict(data), data[self.image_key]
+        turned, original = turned_scan_grid(image), scan_grid(image)
+        for key in self.key_iterator(result):
+            classes = Volume(data[key][0].numpy(), turned.affine).turned(turned.turn_onto(original)).array
+            mask = torch.from_numpy(np.ascontiguousarray(to_values(classes, self.labels)))
+            result[key] = MetaTensor(mask[None], meta=image.meta | {"affine": torch.from_numpy(original.affine)})
+        return result
+
+
+def likeliest_class(logits: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """The argmax at another resolution. Going class by class bounds memory, and beats `argmax` on a CPU."""
+    channels = (resize(channel[None], shape)[0] for channel in logits)
+    best = next(channels)
+    classes = torch.zeros(shape, dtype=torch.uint8, device=logits.device)
+    for index, channel in enumerate(channels, 1):
+        classes.masked_fill_(channel > best, index)
+        best = torch.maximum(best, channel)
+    return classes

@@ -1,0 +1,51 @@
+import math
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from monai.config import KeysCollection
+from monai.data import MetaTensor
+from monai.transforms import MapTransform
+from torch import Tensor
+from torch.nn import functional
+
+from ..data.grid import Volume
+from ..data.reading import MOST_VOXELS
+from ..runtime.errors import InputError
+from .loading import current_grid
+
+
+class ToWorkingGridd(MapTransform):
+    """Turn scans to `axcodes` and resample them to `spacing`, keeping their field of view.
+
+    Separable interpolation makes this much faster than `Spacingd`, and `ToClassesd` undoes it exactly.
+    """
+
+    def __init__(self, keys: KeysCollection, axcodes: str, spacing: list[float], slice_axis: int | None = None) -> None:
+        super().__init__(keys)
+        self.axcodes, self.spacing, self.slice_axis = axcodes, spacing, slice_axis
+
+    def __call__(self, data: Mapping) -> dict:
+        result = dict(data)
+        for key in self.key_iterator(result):
+            image = data[key]
+            grid = current_grid(image)
+            turned = Volume(image.as_tensor()[0].numpy(), grid.affine).turned(
+                grid.turn_to(self.axcodes, self.slice_axis)
+            )
+            working = turned.grid.resized(turned.grid.shape_at(self.spacing))
+            if math.prod(working.shape) > MOST_VOXELS:
+                raise InputError(
+                    f"{image.meta['filename_or_obj']} would be {working.shape} voxels at {self.spacing} mm; "
+                    f"the limit is {MOST_VOXELS:,}. Its header gives {grid.spacing.round(3).tolist()} mm."
+                )
+            voxels = resize(torch.from_numpy(np.ascontiguousarray(turned.array))[None], working.shape)
+            result[key] = MetaTensor(voxels, meta=image.meta | {"affine": torch.from_numpy(working.affine)})
+        return result
+
+
+def resize(volume: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """Resample a channel-first volume linearly, keeping its field of view."""
+    if volume.shape[1:] == shape:
+        return volume
+    return functional.interpolate(volume[None].float(), shape, mode="trilinear")[0]

@@ -1,0 +1,107 @@
+"""What a config cannot say about itself: where it lies, and which options it was given."""
+
+import difflib
+import inspect
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from monai.bundle import ConfigParser, ConfigWorkflow, ReferenceResolver
+
+from ..runtime.errors import InputError, as_count, as_path, report_input_errors_briefly
+from ..runtime.files import read_json
+
+# Ids that MONAI, its experiment tracking and MONAI Label read or set without a reference in the config.
+ENTRY_POINTS = frozenset(
+    {"_meta_", "imports", "initialize", "run", "finalize", "training", "inference", "evaluation"}
+    | {"displayable_configs", "use_click", "tracking_uri", "experiment_name", "run_name", "save_execute_config"}
+    | {"is_not_rank0", "trainer", "validator", "evaluator"}
+)
+MODEL_PARTS = ("network_def", "preprocessing", "inferer", "postprocessing")
+
+
+def running_workflow() -> ConfigWorkflow | None:
+    """The workflow whose config is being instantiated. MONAI hands components no reference to it."""
+    frame = inspect.currentframe()
+    while frame is not None:
+        if isinstance(owner := frame.f_locals.get("self"), ConfigWorkflow):
+            return owner
+        frame = frame.f_back
+    return None
+
+
+def bundle_root() -> Path:
+    """The folder above the running config's own, whatever the working directory."""
+    workflow = running_workflow()
+    return workflow.config_root_path.resolve().parent if workflow else Path.cwd()
+
+
+def read_config(folder: Path, name: str) -> dict[str, Any]:
+    """A bundle's config: the YAML source if there is one, else a run's JSON."""
+    for path in (folder / f"{name}.yaml", folder / f"{name}.json"):
+        if path.is_file():
+            return ConfigParser.load_config_file(path)
+    raise InputError(f"{folder} has no {name}.yaml or {name}.json. Give the bundle's own config first, then overlays.")
+
+
+def check_options(declared_in: str) -> None:
+    """Refuse any key that the bundle's config does not declare and nothing refers to. MONAI would ignore it."""
+    report_input_errors_briefly()
+    if (workflow := running_workflow()) is None:
+        return
+    config = workflow.parser.get()
+    known = {*_ids(read_config(workflow.config_root_path, declared_in)), *_references(config), *ENTRY_POINTS}
+    for option in _ids(config):
+        if option not in known and option.split("::")[0] in ("train", "validate", option):
+            close = difflib.get_close_matches(option, known, n=1)
+            hint = (
+                f"Did you mean --{close[0]}?" if close else f"The options are at the top of the {declared_in} config."
+            )
+            raise InputError(f"Unknown option --{option}. {hint}".replace("::", "#"))
+
+
+def seed_weights(seed: int) -> None:
+    import torch
+
+    torch.manual_seed(as_count(seed, "seed", least=0))
+
+
+def adopt_trained_model(bundle_root: object) -> None:
+    """Let inference.yaml describe the model in `bundle_root`, by taking its parts from the inference.json there."""
+    trained = as_path(bundle_root, "bundle_root") / "configs/inference.json"
+    workflow = running_workflow()
+    if workflow is None or not trained.is_file():
+        return
+    config, saved = workflow.parser.get(), read_json(trained)
+    declared = ConfigParser(read_config(workflow.config_root_path, "inference"))
+    declared.resolve_macro_and_relative_ids()
+    for key in model_keys(saved) | {"plan"}:
+        if config.get(key) == declared.get(key):  # else the user has set it
+            config[key] = saved[key]
+    workflow.parser.parse(reset=True)
+
+
+def model_keys(config: Mapping[str, Any]) -> set[str]:
+    """The keys that take a scan to its mask, and all that they refer to, short of the plan and the device."""
+    keys, waiting = set(), list(MODEL_PARTS)
+    while waiting:
+        if (key := waiting.pop()) not in keys | {"plan", "device", "bundle_root"}:
+            keys.add(key)
+            waiting += [reference.split("::")[0] for reference in _references(config[key])]
+    return keys
+
+
+def _ids(config: Mapping[str, Any]) -> Iterator[str]:
+    for key, value in config.items():
+        yield key
+        if isinstance(value, Mapping):
+            yield from (f"{key}::{inner}" for inner in value)
+
+
+def _references(config: object) -> Iterator[str]:
+    if isinstance(config, str):
+        for reference in ReferenceResolver.match_refs_pattern(config):
+            yield from (reference, reference.split("::")[0])
+    elif isinstance(config, Mapping | list):
+        for value in config.values() if isinstance(config, Mapping) else config:
+            yield from _references(value)

@@ -1,0 +1,31 @@
+"""Train, predict and score on generated phantoms."""
+
+from pathlib import Path
+
+from monai.bundle import ConfigWorkflow
+
+from .. import phantoms
+from ..bundle_files import bundle_config
+from ..runtime.errors import as_path
+from .evaluation import evaluate
+from .prediction import predict
+
+DEMOS = {"stamp_left_atrium": (phantoms.atrium, phantoms.ATRIUM_LABELS)}
+
+
+def demo(output_dir: str | Path, max_steps: int | None = None) -> None:
+    results = []
+    for bundle, (make, labels) in DEMOS.items():
+        folder = as_path(output_dir, "output_dir") / bundle
+        data, run = folder / "phantoms", folder / "run"
+        print(f"\n{bundle}")
+        if not (data / "dataset.json").exists():
+            phantoms.write_dataset(data, make, labels, labeled=3, unlabeled=9, test=4)
+        configs = [str(bundle_config(bundle, name)) for name in ("train.yaml", "demo.yaml")]
+        length: dict = {} if max_steps is None else {"max_steps": max_steps}
+        workflow = ConfigWorkflow(configs, dataset_dir=data, output_dir=run, **length)
+        workflow.initialize()
+        workflow.run()
+        summary = evaluate(predict(run, data, folder / "masks"), data)
+        results.append(f"{bundle}: Dice {summary['mean_dice']:.3f} on {summary['cases']} held-out phantoms")
+    print("", *results, sep="\n")

@@ -1,0 +1,107 @@
+"""Scoring saved masks against untouched reference files."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..data.grid import Volume, mask_onto
+from ..data.labels import MOST_STRUCTURES, as_labels, numbered_labels, values_in
+from ..data.layouts import find_masks, named_labels
+from ..data.reading import read_mask
+from ..metrics import METRICS, score
+from ..runtime.errors import InputError, as_path, listing
+from ..runtime.files import read_json, write_csv, write_json
+from ..runtime.threads import map_threads
+
+LABELS_FILE = "labels.json"  # prediction leaves the structures' names beside its masks
+
+Row = dict[str, Any]
+
+
+def evaluate(masks: str | Path, truth: str | Path, output_dir: str | Path | None = None, labels: object = None) -> dict:
+    """Score masks against the references of the same name, and write cases.csv and summary.json."""
+    predicted, references = find_masks(masks), find_masks(truth)
+    mask_dir, truth_dir = _folder(masks), _folder(truth)
+    output = mask_dir if output_dir is None else as_path(output_dir, "output_dir")
+    names = [name for name in predicted if name in references]
+    if not names:
+        raise InputError(f"No mask ({listing(predicted, 2)}) has the name of a reference ({listing(references, 2)}).")
+    if labels is None and (mask_dir / LABELS_FILE).is_file():
+        labels = read_json(mask_dir / LABELS_FILE)
+    if labels is None:
+        labels = named_labels(truth_dir) or named_labels(truth_dir.parent)
+    present = set().union(*map_threads(lambda name: values_in(read_mask(references[name]).array), names))
+    if len(present) > MOST_STRUCTURES:
+        raise InputError(f"The references hold {len(present)} different values. Are they images, not masks?")
+    if labels is None:
+        labels = numbered_labels(present.union(*map_threads(lambda n: values_in(read_mask(predicted[n]).array), names)))
+    structures = as_labels(labels)
+    if present and not present & set(structures.values()):
+        raise InputError(f"The references hold the values {listing(sorted(present))}, none of them in {structures}.")
+
+    scored = map_threads(lambda n: score_case(n, read_mask(predicted[n]), references[n], structures), names)
+    rows = [row for case_rows in scored for row in case_rows]
+    left_out = {
+        "masks_without_reference": [name for name in predicted if name not in references],
+        "references_without_mask": [name for name in references if name not in predicted],
+        "reference_values_not_scored": sorted(present - set(structures.values())),
+    }
+    summary = summarise(rows) | left_out
+    write_csv(output / "cases.csv", ("case", "class", *METRICS), rows)
+    write_json(output / "summary.json", summary)
+    print(_table(summary))
+    for kind, items in left_out.items():
+        if items:
+            print(f"{kind.replace('_', ' ').capitalize()}: {listing(items)}.")
+    print(f"Wrote cases.csv and summary.json to {output}.")
+    return summary
+
+
+def score_case(name: str, prediction: Volume, reference: str | Path, labels: Mapping[str, int]) -> list[Row]:
+    """A row for each structure, measured on the reference's grid unless that would cut off part of the prediction."""
+    truth = read_mask(reference)
+    grid = max(truth.grid, prediction.grid, key=lambda each: round(math.log(math.prod(each.shape * each.spacing)), 2))
+    ours, theirs = mask_onto(prediction, grid, f"The mask of {name}"), mask_onto(truth, grid, reference)
+    return [
+        {"case": name, "class": structure, **score(ours == value, theirs == value, grid.spacing)}
+        for structure, value in labels.items()
+    ]
+
+
+def summarise(rows: Sequence[Row]) -> dict:
+    """Means over the cases in which a metric is defined, with a count of those that have no distances."""
+    classes: dict[str, dict] = {}
+    for structure in dict.fromkeys(row["class"] for row in rows):
+        own = [row for row in rows if row["class"] == structure]
+        classes[structure] = {metric: _spread([row[metric] for row in own]) for metric in METRICS} | {
+            "missed": sum(math.isnan(row["precision"]) and not math.isnan(row["recall"]) for row in own),
+            "spurious": sum(math.isnan(row["recall"]) and not math.isnan(row["precision"]) for row in own),
+        }
+    dice = [each["dice"]["mean"] for each in classes.values() if each["dice"]["mean"] is not None]
+    return {"cases": len({row["case"] for row in rows}), "mean_dice": _spread(dice)["mean"], "classes": classes}
+
+
+def _spread(values: list[float]) -> dict[str, float | None]:
+    defined = [value for value in values if not math.isnan(value)]
+    return {"mean": float(np.mean(defined)), "sd": float(np.std(defined))} if defined else {"mean": None, "sd": None}
+
+
+def _folder(source: object) -> Path:
+    path = as_path(source, "masks")
+    return path if path.is_dir() else path.parent
+
+
+def _table(summary: dict) -> str:
+    def cell(value: float | None) -> str:
+        return f"{'-':>10}" if value is None else f"{value:10.4f}"
+
+    width = max(map(len, summary["classes"]))
+    lines = [" " * width + "".join(f"{column:>10}" for column in (*METRICS, "missed"))]
+    for name, scores in summary["classes"].items():
+        lines.append(
+            f"{name:{width}}{''.join(cell(scores[metric]['mean']) for metric in METRICS)}{scores['missed']:10}"
+        )
+    return "\n".join([*lines, f"Mean Dice over {summary['cases']} cases: {cell(summary['mean_dice']).strip()}"])

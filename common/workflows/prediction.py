@@ -1,0 +1,31 @@
+"""Running a finished run's own inference config from Python."""
+
+from pathlib import Path
+
+from monai.bundle import ConfigWorkflow
+
+from ..runtime.errors import InputError, as_path
+
+
+def predict(
+    run: str | Path,
+    scans: str | Path,
+    output_dir: str | Path,
+    device: str | None = None,
+    stage: str | None = None,
+    overwrite: bool = False,
+) -> Path:
+    """Segment `scans` with the model of `run`, or with the weights that one of its stages ended on."""
+    run, output = as_path(run, "run"), as_path(output_dir, "output_dir")
+    config = run / "configs/inference.json"
+    if not config.is_file():
+        raise InputError(f"{run} is not a finished run: it has no configs/inference.json.")
+    options: dict = {"dataset_dir": as_path(scans, "scans"), "output_dir": output, "overwrite": overwrite}
+    if device is not None:
+        options["device"] = device
+    if stage is not None:
+        options["weights"] = run / "stages" / str(stage) / "model.pt"
+    workflow = ConfigWorkflow(str(config), workflow_type="infer", **options)
+    workflow.initialize()
+    workflow.run()
+    return output

@@ -1,0 +1,86 @@
+"""Laying out a training run: where it goes, what identifies it, and the configs that make it a bundle."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import asdict
+from typing import Any
+
+from ..data.cases import Case
+from ..data.plan import Plan
+from ..engine.run_folder import RunFolder
+from ..runtime.errors import InputError, as_path
+from ..runtime.files import file_digest
+from ..runtime.threads import map_threads
+from .config import model_keys, read_config, running_workflow
+
+# A run may be continued after these have changed.
+INCIDENTAL = ("bundle_root", "dataset_dir", "output_dir", "cache_dir", "device", "compile", "graphs", "val_interval")
+CASE_LISTS = (("train", "dataset"), ("train", "unlabeled_dataset"), ("validate", "dataset"))
+
+
+def plan_run(
+    bundle_root: object, output_dir: object, plan: Plan, labeled: Sequence[Case], unlabeled: Sequence[Case]
+) -> RunFolder:
+    """Without `output_dir` the run works in the bundle's `runs`, and its result becomes the bundle's model."""
+    workflow = running_workflow()
+    if workflow is None:
+        raise InputError("Train with `python -m monai.bundle run` or `monai.bundle.ConfigWorkflow`.")
+    root, source = as_path(bundle_root, "bundle_root"), workflow.config_root_path
+    config = json.loads(json.dumps(workflow.parser.get(), default=str))
+    metadata = config.pop("_meta_", {})
+    config |= {"labels": plan.labels, "spacing": plan.spacing, "patch_size": plan.patch_size}
+
+    settings = _settings(config) | {"labelled scans": _digest(labeled), "unlabelled scans": _digest(unlabeled)}
+    configs = {
+        "train": _training_config(config, read_config(source, "train")),
+        "inference": _inference_config(config, read_config(source, "inference"), plan),
+        "evaluate": read_config(source, "evaluate"),
+        "metadata": _metadata(metadata, plan),
+    }
+    files = {f"configs/{name}.json": json.dumps(content, indent=2).encode() for name, content in configs.items()}
+    for name in ("configs/logging.conf", "LICENSE", "docs/README.md"):
+        if (source.parent / name).is_file():
+            files[name] = (source.parent / name).read_bytes()
+    if output_dir is not None:
+        return RunFolder(as_path(output_dir, "output_dir"), settings, files)
+    earlier = root / "models/model.pt"  # in the name, so that training once more is a new run
+    identity = json.dumps([settings, earlier.exists() and earlier.stat().st_mtime_ns], sort_keys=True)
+    return RunFolder(root / "runs" / hashlib.sha256(identity.encode()).hexdigest()[:12], settings, files, root)
+
+
+def _settings(config: dict[str, Any]) -> dict[str, Any]:
+    settings = deepcopy({key: value for key, value in config.items() if key not in INCIDENTAL})
+    for section, dataset in CASE_LISTS:
+        settings[section][dataset].pop("data")  # scans are known by their content, not their paths
+    settings["train"]["trainer"].pop("checkpoint_seconds", None)
+    return settings
+
+
+def _digest(cases: Sequence[Case]) -> str:
+    files = [case[key] for case in cases for key in ("image", "label") if key in case]
+    return hashlib.sha256("".join(map_threads(file_digest, files)).encode()).hexdigest()
+
+
+def _training_config(config: dict[str, Any], declared: dict[str, Any]) -> dict[str, Any]:
+    """The recipe as it ran, without this machine's paths and device."""
+    portable = deepcopy(config) | {key: declared[key] for key in INCIDENTAL[:5]}
+    for section, dataset in CASE_LISTS:
+        portable[section][dataset]["data"] = declared[section][dataset]["data"]
+    return portable
+
+
+def _inference_config(config: dict[str, Any], declared: dict[str, Any], plan: Plan) -> dict[str, Any]:
+    trained = {key: config[key] for key in sorted(model_keys(config))}
+    return declared | trained | {"plan": declared["plan"] | asdict(plan)}
+
+
+def _metadata(metadata: dict[str, Any], plan: Plan) -> dict[str, Any]:
+    if "network_data_format" in metadata:
+        tensors = metadata["network_data_format"]
+        image, prediction = tensors["inputs"]["image"], tensors["outputs"]["pred"]
+        image["spatial_shape"] = prediction["spatial_shape"] = plan.patch_size
+        prediction["num_channels"] = plan.classes
+        prediction["channel_def"] = {str(index): name for index, name in enumerate(["background", *plan.labels])}
+    return metadata
