@@ -51,6 +51,33 @@ class WholeScanInferer(Inferer):
         return window
 
 
+class SliceInferer(Inferer):
+    """Runs a 2D network over whole slices along the first axis, in batches of about `most_pixels`.
+
+    Args:
+        context: the offsets of the slices that make up the channels. The end slices stand in for those beyond them.
+    """
+
+    def __init__(
+        self,
+        patch_size: Sequence[int],
+        context: Sequence[int] = (0,),
+        most_pixels: int = 2**20,
+        precision: str = "auto",
+    ) -> None:
+        self.patch_size, self.context, self.most_pixels, self.precision = patch_size, context, most_pixels, precision
+
+    def __call__(self, inputs: Tensor, network: Callable[..., Tensor], *args: Any, **kwargs: Any) -> Tensor:
+        padded, crop = pad_for_network(convert_to_tensor(inputs, track_meta=False), self.patch_size)
+        forward = fast_forward(network, self.precision)
+        depth, height, width = padded.shape[2:]
+        stacks = (torch.arange(depth)[:, None] + torch.tensor(self.context)).clamp(0, depth - 1).to(padded.device)
+        batches = stacks.split(max(1, self.most_pixels // (height * width)))
+        return torch.stack(
+            [torch.cat([forward(scan[0][batch])[crop].transpose(0, 1) for batch in batches], 1) for scan in padded]
+        )
+
+
 def pad_for_network(images: Tensor, least: Sequence[int]) -> tuple[Tensor, tuple]:
     """Pad the last axes evenly to sizes that the networks take. Also returns the index that undoes it."""
     padding: list[int] = []

@@ -1,5 +1,6 @@
 from collections.abc import Callable, Sequence
 from copy import deepcopy
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -8,36 +9,44 @@ from .runtime.devices import autocast, channels_last, place
 from .schedules import Clock, Schedule
 
 
-class Learner(nn.Module):
-    """A network with its optimiser and schedule. Precision and memory layout are handled here, once.
+class WorkingCopy(nn.Module):
+    """A method's own copy of the network. Precision and memory layout are handled here, once."""
+
+    network: Any
+
+    def start(self, network: nn.Module, device: torch.device, bfloat16: bool = False) -> None:
+        self.network, self.bfloat16 = place(deepcopy(network), device), bfloat16
+
+    def forward(self, *views: Tensor, features: bool = False) -> tuple[Tensor, ...]:
+        """The logits of each view, from one pass over them all. With `features`, the last view's features follow."""
+        images, sizes = channels_last(torch.cat(views)), [len(view) for view in views]
+        with autocast(images.device, self.bfloat16):
+            if not features:
+                return self.network(images).split(sizes)
+            logits, decoded = self.network.logits_and_features(images)
+        return *logits.split(sizes), decoded.detach().split(sizes)[-1]
+
+
+class Learner(WorkingCopy):
+    """A network with its optimiser and schedule.
 
     Args:
         optimizer: makes a PyTorch optimiser that has a fused form, such as `partial(torch.optim.AdamW, lr=1e-3)`.
         schedule: the factor on the optimiser's rate at each step.
     """
 
-    network: nn.Module
-
     def __init__(self, optimizer: Callable[..., torch.optim.Optimizer], schedule: Schedule) -> None:
         super().__init__()
         self.make_optimizer, self.schedule = optimizer, schedule
 
     def start(self, network: nn.Module, device: torch.device, bfloat16: bool = False) -> None:
-        """Take a copy of `network`, with a fresh optimiser."""
-        self.network = place(deepcopy(network), device).train()
-        self.bfloat16 = bfloat16
-        self.weights = list(self.network.parameters())
+        super().start(network, device, bfloat16)
+        self.weights = list(self.network.train().parameters())
         self.optimizer = self.make_optimizer(self.weights, fused=True)
         (group,) = self.optimizer.param_groups
         self.peak_rate = group["lr"]
         self.rate = torch.zeros((), device=device, dtype=self.weights[0].dtype)
         group.update(lr=self.rate, capturable=device.type == "cuda")
-
-    def forward(self, *views: Tensor) -> tuple[Tensor, ...]:
-        """The logits of each view, from one pass over them all."""
-        with autocast(views[0].device, self.bfloat16):
-            logits = self.network(channels_last(torch.cat(views)))
-        return logits.split([len(view) for view in views])
 
     def gradient(self, loss: Tensor) -> Sequence[Tensor]:
         return torch.autograd.grad(loss, self.weights)
@@ -60,6 +69,28 @@ class Learner(nn.Module):
             for name, moment in moments.items():
                 if moment.shape == weight.shape:  # fused kernels assume the weight's own memory layout
                     moments[name] = torch.empty_like(weight).copy_(moment)
+
+
+class AveragedTeacher(WorkingCopy):
+    """The running average of a learner's weights and batch-norm statistics, with decay min(1 - 1/(step+1), `decay`)."""
+
+    def __init__(self, decay: float = 0.99) -> None:
+        super().__init__()
+        self.decay = decay
+
+    def start(self, network: nn.Module, device: torch.device, bfloat16: bool = False) -> None:
+        super().start(network, device, bfloat16)
+        self.network.eval().requires_grad_(False)
+
+    @torch.no_grad()
+    def follow(self, learner: Learner, clock: Clock) -> None:
+        ours, theirs = (
+            [tensor for tensor in (*network.parameters(), *network.buffers()) if tensor.is_floating_point()]
+            for network in (self.network, learner.network)
+        )
+        changes = torch._foreach_sub(theirs, ours)
+        torch._foreach_mul_(changes, (1 / (clock.step + 1)).clamp(min=1 - self.decay))
+        torch._foreach_add_(ours, changes)
 
 
 def dot(first: Sequence[Tensor], second: Sequence[Tensor]) -> Tensor:

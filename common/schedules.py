@@ -25,13 +25,14 @@ Schedule = Callable[[Clock], Tensor]
 
 @dataclass(frozen=True)
 class WarmupCosine:
-    """A linear rise over `warmup` steps, or a tenth of a shorter stage, then half a cosine down to zero."""
+    """A linear rise to `peak` over `warmup` steps, or a tenth of a shorter stage, then half a cosine down to zero."""
 
     warmup: int = 50
+    peak: float = 1.0
 
     def __call__(self, clock: Clock) -> Tensor:
         rise = ((clock.step + 1) / max(1, min(self.warmup, clock.steps / 10))).clamp(max=1)
-        return rise * (1 + torch.cos(math.pi * clock.progress)) / 2
+        return self.peak * rise * (1 + torch.cos(math.pi * clock.progress)) / 2
 
 
 @dataclass(frozen=True)
@@ -43,3 +44,24 @@ class StepDecay:
 
     def __call__(self, clock: Clock) -> Tensor:
         return self.factor ** torch.floor(clock.step / max(1, round(self.every * clock.steps)))
+
+
+@dataclass(frozen=True)
+class PolynomialDecay:
+    """(1 - progress) ^ `power`."""
+
+    power: float = 0.9
+
+    def __call__(self, clock: Clock) -> Tensor:
+        return (1 - clock.progress) ** self.power
+
+
+@dataclass(frozen=True)
+class GaussianRamp:
+    """`peak` * exp(-`sharpness` * (1 - progress)^2), which is ERANet's eq. 6 with the defaults."""
+
+    peak: float = 0.1
+    sharpness: float = 10.0
+
+    def __call__(self, clock: Clock) -> Tensor:
+        return self.peak * torch.exp(-self.sharpness * (1 - clock.progress) ** 2)

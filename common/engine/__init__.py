@@ -1,8 +1,8 @@
 """The training loop: one Ignite trainer that takes a network through stages."""
 
 from .acceleration import Acceleration
-from .handlers import ProgressBar, TensorBoardLog
+from .handlers import Notice, ProgressBar, TensorBoardLog
 from .stage import Stage
 from .trainer import Trainer
 
-__all__ = ["Acceleration", "ProgressBar", "Stage", "TensorBoardLog", "Trainer"]
+__all__ = ["Acceleration", "Notice", "ProgressBar", "Stage", "TensorBoardLog", "Trainer"]

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 import torch
 from torch import Tensor, nn
 
-from ..runtime.devices import as_device, uses_bfloat16
+from ..runtime.devices import as_device, keep_freed_memory, uses_bfloat16
 
 Step = Callable[[], dict[str, Tensor]]
 
@@ -32,6 +32,8 @@ class Acceleration:
 
     def prepare(self, step: Step, parts: Iterable[nn.Module], run_steps: int) -> Step:
         """Compile each of the step's parts, and capture the whole."""
+        if self.device.type == "cpu":
+            keep_freed_memory()
         worthwhile = self.device.type == "cuda" and run_steps >= STEPS_WORTH_COMPILING and find_spec("triton")
         if worthwhile if self.compile is None else self.compile:
             torch._dynamo.config.recompile_limit = 64  # each batch size of each part is compiled for its own shapes

@@ -40,6 +40,17 @@ class ProgressBar:
             print(f"{name}: Dice {scores['mean_dice']:.4f} on {scores['cases']} {scores['scored_on']} scans.")
 
 
+class Notice:
+    """Prints `text`, if there is any, when training starts."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def attach(self, trainer: Trainer) -> None:
+        if self.text:
+            trainer.add_event_handler(Events.STARTED, lambda: print(self.text))
+
+
 class TensorBoardLog:
     """Every scalar that a method returns as `<stage>/<name>`, and the validator's Dice."""
 

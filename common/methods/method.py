@@ -4,7 +4,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ..learner import Learner
+from ..learner import WorkingCopy
 from ..schedules import Clock
 
 
@@ -22,9 +22,9 @@ class Method(nn.Module, ABC):
     """
 
     def start(self, network: nn.Module, device: torch.device, bfloat16: bool = False) -> None:
-        """Start every learner from the weights of `network`."""
+        """Start every learner and teacher from the weights of `network`."""
         for child in self.children():
-            if isinstance(child, Learner):
+            if isinstance(child, WorkingCopy):
                 child.start(network, device, bfloat16)
 
     @abstractmethod

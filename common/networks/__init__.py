@@ -1,3 +1,4 @@
+from .unet import UNet
 from .vnet import VNet
 
-__all__ = ["VNet"]
+__all__ = ["UNet", "VNet"]

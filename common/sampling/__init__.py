@@ -1,6 +1,6 @@
 """Scans resident on the device, and batches of patches cut from them there."""
 
 from .geometry import RandomAffine
-from .samplers import PatchSampler, Pool, Sampler
+from .samplers import PatchSampler, Pool, Sampler, SliceSampler, context_offsets
 
-__all__ = ["PatchSampler", "Pool", "RandomAffine", "Sampler"]
+__all__ = ["PatchSampler", "Pool", "RandomAffine", "Sampler", "SliceSampler", "context_offsets"]

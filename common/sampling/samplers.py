@@ -1,11 +1,11 @@
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from ..runtime.errors import as_count
-from .draws import uniform
+from .draws import per_sample, uniform
 from .geometry import RandomAffine, centred_positions
 from .sites import Sites
 from .volumes import Volumes
@@ -82,3 +82,30 @@ class PatchSampler(Sampler):
     def cut(self, pool: Pool, scan: Tensor, site: Tensor, places: list[Tensor]) -> tuple[Tensor, Tensor | None]:
         label = None if pool.labels is None else pool.labels.nearest(scan, places)
         return pool.images.interpolate(scan, places)[:, None], label
+
+
+class SliceSampler(Sampler):
+    """2D patches of slices along the first axis: images (B, len(context), H, W) and labels (B, H, W).
+
+    Args:
+        context: the offsets of the slices that make up the channels. Half the time they are mirrored, which turns a
+            left knee into a right one.
+    """
+
+    def __init__(self, context: Sequence[int] = (0,), **options: Any) -> None:
+        super().__init__(**options)
+        self.context = tuple(context)
+
+    def cut(self, pool: Pool, scan: Tensor, site: Tensor, places: list[Tensor]) -> tuple[Tensor, Tensor | None]:
+        depth = pool.images.shapes[scan, 0].view(-1, 1, 1, 1)
+        centre = ((site[:, 0].view(-1, 1, 1, 1) * depth).floor() + 0.5) / depth
+        step = torch.where(per_sample(centre, 0, 1) < 0.5, -1, 1) / depth
+        slices = torch.cat([centre + offset * step for offset in self.context], 1)
+        in_plane = [place[:, None] for place in places]
+        label = None if pool.labels is None else pool.labels.nearest(scan, [centre, *in_plane])[:, 0]
+        return pool.images.interpolate(scan, [slices, *in_plane], nearest_axes=1), label
+
+
+def context_offsets(distances: Sequence[float], spacing: Sequence[float]) -> list[int]:
+    """A slice and its neighbours at the given distances on either side, in millimetres. Thick slices may have none."""
+    return sorted({0} | {sign * round(distance / spacing[0]) for distance in distances for sign in (-1, 1)})

@@ -7,8 +7,10 @@ map a batch of images (B, C, ...) and labels (B, ...) to another, on the device,
 from .batch import Chain
 from .bias_field import BiasField
 from .blur import Blur
+from .compartments import KeepCompartmentsd
 from .cutmix import CutMix
 from .cutout import Cutout
+from .edge_replacement import EdgeReplacement, RandEdgeReplacementd
 from .gamma import Gamma
 from .jitter import Jitter
 from .largest_piece import KeepLargestPieced
@@ -24,12 +26,15 @@ __all__ = [
     "Chain",
     "CutMix",
     "Cutout",
+    "EdgeReplacement",
     "Gamma",
     "Jitter",
+    "KeepCompartmentsd",
     "KeepLargestPieced",
     "LoadLabeld",
     "LoadScand",
     "Noise",
+    "RandEdgeReplacementd",
     "ShiftScaleRotate",
     "ToClassesd",
     "ToScanGridd",

@@ -1,16 +1,15 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-import torch
 from monai.config import KeysCollection
-from monai.transforms import MapTransform
 from scipy import ndimage
 
 from ..data.survey import connected_pieces
+from .class_map import ClassMapTransform
 
 
-class KeepLargestPieced(MapTransform):
-    """Keep only the largest connected piece of each of `classes`, in channel-first class maps.
+class KeepLargestPieced(ClassMapTransform):
+    """Keep only the largest connected piece of each of `classes`.
 
     It looks inside each class's bounding box alone, and needs no scikit-image, unlike MONAI's transform.
     """
@@ -19,14 +18,9 @@ class KeepLargestPieced(MapTransform):
         super().__init__(keys)
         self.classes = classes
 
-    def __call__(self, data: Mapping) -> dict:
-        result = dict(data)
-        for key in self.key_iterator(result):
-            mask = data[key][0].numpy().copy()
-            for index, box in enumerate(ndimage.find_objects(mask), 1):
-                if box and index in self.classes:
-                    pieces = connected_pieces(mask[box] == index)
-                    largest = np.bincount(pieces[pieces > 0]).argmax()
-                    mask[box][(pieces > 0) & (pieces != largest)] = 0
-            result[key] = torch.from_numpy(mask)[None]
-        return result
+    def clean(self, classes: np.ndarray, spacing: np.ndarray) -> None:
+        for index, box in enumerate(ndimage.find_objects(classes) if self.classes else [], 1):
+            if box and index in self.classes:
+                pieces = connected_pieces(classes[box] == index)
+                largest = np.bincount(pieces[pieces > 0]).argmax()
+                classes[box][(pieces > 0) & (pieces != largest)] = 0

@@ -7,6 +7,7 @@ import torch
 from monai.config import KeysCollection
 from monai.data import MetaTensor
 from monai.transforms import MapTransform
+from monai.utils import convert_to_tensor
 from torch import Tensor
 
 from ..data.grid import Volume
@@ -23,8 +24,11 @@ class ToClassesd(MapTransform):
         self.image_key = image_key
 
     def __call__(self, data: Mapping) -> dict:
-        shape = turned_scan_grid(data[self.image_key]).shape
-        return {**data, **{key: likeliest_class(data[key], shape)[None].cpu() for key in self.key_iterator(data)}}
+        result, grid = dict(data), turned_scan_grid(data[self.image_key])
+        for key in self.key_iterator(result):
+            classes = likeliest_class(convert_to_tensor(data[key], track_meta=False), grid.shape)
+            result[key] = MetaTensor(classes[None].cpu(), affine=torch.from_numpy(grid.affine))
+        return result
 
 
 class ToScanGridd(MapTransform):
@@ -38,7 +42,7 @@ class ToScanGridd(MapTransform):
         result, image = dict(data), data[self.image_key]
         turned, original = turned_scan_grid(image), scan_grid(image)
         for key in self.key_iterator(result):
-            classes = Volume(data[key][0].numpy(), turned.affine).turned(turned.turn_onto(original)).array
+            classes = Volume(data[key].as_tensor()[0].numpy(), turned.affine).turned(turned.turn_onto(original)).array
             mask = torch.from_numpy(np.ascontiguousarray(to_values(classes, self.labels)))
             result[key] = MetaTensor(mask[None], meta=image.meta | {"affine": torch.from_numpy(original.affine)})
         return result

@@ -10,7 +10,10 @@ from ..runtime.errors import as_path
 from .evaluation import evaluate
 from .prediction import predict
 
-DEMOS = {"stamp_left_atrium": (phantoms.atrium, phantoms.ATRIUM_LABELS)}
+DEMOS: dict[str, tuple] = {
+    "stamp_left_atrium": (phantoms.atrium, phantoms.ATRIUM_LABELS),
+    "eranet_meniscus": (phantoms.knee, phantoms.KNEE_LABELS),
+}
 
 
 def demo(output_dir: str | Path, max_steps: int | None = None) -> None:

@@ -21,7 +21,12 @@ CASE_LISTS = (("train", "dataset"), ("train", "unlabeled_dataset"), ("validate",
 
 
 def plan_run(
-    bundle_root: object, output_dir: object, plan: Plan, labeled: Sequence[Case], unlabeled: Sequence[Case]
+    bundle_root: object,
+    output_dir: object,
+    plan: Plan,
+    labeled: Sequence[Case],
+    unlabeled: Sequence[Case],
+    in_channels: int = 1,
 ) -> RunFolder:
     """Without `output_dir` the run works in the bundle's `runs`, and its result becomes the bundle's model."""
     workflow = running_workflow()
@@ -37,7 +42,7 @@ def plan_run(
         "train": _training_config(config, read_config(source, "train")),
         "inference": _inference_config(config, read_config(source, "inference"), plan),
         "evaluate": read_config(source, "evaluate"),
-        "metadata": _metadata(metadata, plan),
+        "metadata": _metadata(metadata, plan, in_channels),
     }
     files = {f"configs/{name}.json": json.dumps(content, indent=2).encode() for name, content in configs.items()}
     for name in ("configs/logging.conf", "LICENSE", "docs/README.md"):
@@ -76,11 +81,12 @@ def _inference_config(config: dict[str, Any], declared: dict[str, Any], plan: Pl
     return declared | trained | {"plan": declared["plan"] | asdict(plan)}
 
 
-def _metadata(metadata: dict[str, Any], plan: Plan) -> dict[str, Any]:
+def _metadata(metadata: dict[str, Any], plan: Plan, in_channels: int) -> dict[str, Any]:
     if "network_data_format" in metadata:
         tensors = metadata["network_data_format"]
         image, prediction = tensors["inputs"]["image"], tensors["outputs"]["pred"]
         image["spatial_shape"] = prediction["spatial_shape"] = plan.patch_size
-        prediction["num_channels"] = plan.classes
+        image["num_channels"], prediction["num_channels"] = in_channels, plan.classes
+        image["channel_def"] = {str(index): "image" for index in range(in_channels)}
         prediction["channel_def"] = {str(index): name for index, name in enumerate(["background", *plan.labels])}
     return metadata

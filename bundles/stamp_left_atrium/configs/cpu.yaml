@@ -1,5 +1,5 @@
 # For a CPU: smaller patches, at a spacing coarse enough for the structures to fit into them, and fewer steps.
 patch_voxels: 196608  # 64 x 64 x 48
 max_steps: 2400
-pretrain::share: 2
+pretrain::share: 3
 meta_train::share: 1

@@ -1,5 +1,5 @@
 # Segments scans with the weights in the bundle's models/. Training writes inference.json: this config, with the plan
-# and the model's four parts as they were trained. Where that file exists, this one takes them from it.
+# and the model's parts as they were trained. Where that file exists, this one takes them from it.
 
 # Options
 dataset_dir: null  # one scan, a folder of scans, or a data set, whose test scans are taken

@@ -8,6 +8,7 @@ network_def::folded: false
 network_def::dropout: 0.5
 optimizer: {_target_: torch.optim.SGD, _mode_: callable, lr: "@learning_rate", momentum: 0.9, weight_decay: 0.0001}
 schedule: {_target_: common.schedules.StepDecay, every: 0.41667, factor: 0.1}  # every 2,500 of 6,000 steps
+meta_schedule: "@schedule"
 
 weak_view: {_target_: common.sampling.RandomAffine, flip: [0]}
 strong_view:

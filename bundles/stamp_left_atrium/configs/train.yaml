@@ -41,7 +41,7 @@ plan:
   patch_size: "@patch_size"
   patch_voxels: "@patch_voxels"
 
-# The model, from a file to its mask. A finished run's inference.json gets these four.
+# The model, from a file to its mask. A finished run's inference.json gets these parts.
 preprocessing:
   _target_: Compose
   transforms:
@@ -103,8 +103,10 @@ unlabeled_patches:
 # Learning
 optimizer: {_target_: torch.optim.AdamW, _mode_: callable, lr: "@learning_rate", weight_decay: 0.05}
 schedule: {_target_: common.schedules.WarmupCosine, warmup: 50}
-teacher: {_target_: common.learner.Learner, optimizer: "@optimizer", schedule: "@schedule"}
-student: {_target_: common.learner.Learner, optimizer: "@optimizer", schedule: "@schedule"}
+meta_schedule: {_target_: common.schedules.WarmupCosine, warmup: 50, peak: 1.0}
+learner: {_target_: common.learner.Learner, optimizer: "@optimizer", schedule: "@schedule"}
+teacher: {_target_: common.learner.Learner, optimizer: "@optimizer", schedule: "@meta_schedule"}
+student: {_target_: common.learner.Learner, optimizer: "@optimizer", schedule: "@meta_schedule"}
 labeled_loss: {_target_: common.losses.SegmentationLoss, cross_entropy: 1, dice: 1}
 student_loss: {_target_: common.losses.SegmentationLoss, cross_entropy: 1, dice: 1, squared_error: 0}
 method:
@@ -122,7 +124,7 @@ pretrain:
   _target_: common.engine.Stage
   name: pretrain
   share: 1
-  method: {_target_: common.methods.Supervised, learner: "@teacher", loss: "@labeled_loss"}
+  method: {_target_: common.methods.Supervised, learner: "@learner", loss: "@labeled_loss"}
   labeled: "@labeled_patches"
 meta_train:
   _target_: common.engine.Stage

@@ -1,0 +1,2 @@
+# Without edge replacement augmentation.
+edge_replacement::classes: []

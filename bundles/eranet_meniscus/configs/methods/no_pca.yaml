@@ -1,0 +1,2 @@
+# Without prototype consistency alignment.
+mean_teacher::prototype_loss: null

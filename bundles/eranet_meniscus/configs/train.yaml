@@ -1,0 +1,265 @@
+# ERANet with the best recipe measured. paper.yaml turns it into the paper's; cpu.yaml fits it to a laptop.
+
+# Options
+dataset_dir: null
+output_dir: null  # by default the weights go to this bundle's models/
+labeled: null  # use only the first N labelled scans' labels
+validation: 0  # hold the last N labelled scans out, and score each stage on them
+labels: null  # structure name to mask value
+menisci: null  # the structures to treat as menisci; by default those whose name says so
+slice_axis: null  # an array axis; by default sagittal, by the header
+context_mm: [2.5]  # the network also sees the slices this far away, on both sides
+spacing: null  # millimetres across slices, down and backward
+patch_size: null
+patch_voxels: 36864  # bounds the patch, and the spacing, that are taken from the data; 192 x 192
+max_steps: 24000
+batch_size: 12  # labelled slices a step, and as many unlabelled or pseudo-labelled
+learning_rate: 0.003
+seed: 0
+device: {_target_: common.runtime.devices.best_device}
+precision: auto
+compile: null
+graphs: true
+cache_dir: "$@run_folder.cache_dir"
+epoch_length: 100
+val_interval: 40
+bundle_root: {_target_: common.workflows.config.bundle_root}
+
+# Data
+split:
+  _target_: common.data.split.split_dataset
+  dataset_dir: "@dataset_dir"
+  labeled: "@labeled"
+  validation: "@validation"
+axcodes: RIP
+plan:
+  _target_: common.data.plan.plan_training
+  labeled: "@train#dataset#data"
+  unlabeled: "@train#unlabeled_dataset#data"
+  labels: "@labels"
+  dataset_labels: "$@split.labels"
+  spatial_dims: 2
+  axcodes: "@axcodes"
+  slice_axis: "@slice_axis"
+  spacing: "@spacing"
+  patch_size: "@patch_size"
+  patch_voxels: "@patch_voxels"
+
+# The model, from a file to its mask. A finished run's inference.json gets these parts.
+knee: {_target_: common.data.knee.Knee, plan: "@plan", menisci: "@menisci"}
+context: {_target_: common.sampling.context_offsets, distances: "@context_mm", spacing: "$@plan.spacing"}
+normalisation: {_target_: NormalizeIntensityd, keys: image}
+preprocessing:
+  _target_: Compose
+  transforms:
+    - {_target_: common.transforms.LoadScand, keys: image}
+    - _target_: common.transforms.ToWorkingGridd
+      keys: image
+      axcodes: "@axcodes"
+      slice_axis: "@slice_axis"
+      spacing: "$@plan.spacing"
+    - "@normalisation"
+network_def:
+  _target_: common.networks.UNet
+  in_channels: "$len(@context)"
+  out_channels: "$@plan.classes"
+  widths: [16, 32, 64, 128, 256]
+  dropout: 0.0
+inferer:
+  _target_: common.inferers.SliceInferer
+  patch_size: "$@plan.patch_size"
+  context: "@context"
+  precision: "@precision"
+cleanup:
+  _target_: Compose
+  transforms:
+    - {_target_: common.transforms.KeepCompartmentsd, keys: pred, pairs: "$@knee.pairs"}
+    - {_target_: common.transforms.KeepLargestPieced, keys: pred, classes: "$@knee.one_piece"}
+postprocessing:
+  _target_: Compose
+  transforms:
+    - {_target_: common.transforms.ToClassesd, keys: pred}
+    - "@cleanup"
+    - {_target_: common.transforms.ToScanGridd, keys: pred, labels: "$@plan.labels"}
+network: "@network_def"
+
+# Views. Edge replacement needs a knee's slices to stay upright; other slices may turn any way.
+upright_view: {_target_: common.sampling.RandomAffine, rotate: [20], scale: 0.2, stretch: 0.1, elastic: 0.03}
+free_view: {_target_: common.sampling.RandomAffine, rotate: [180], flip: [0], scale: 0.3, stretch: 0.1, elastic: 0.04}
+weak_view: "$@upright_view if @knee.menisci else @free_view"
+edge_replacement: {_target_: common.transforms.EdgeReplacement, classes: "$@knee.menisci", prob: 0.5}
+intensity_changes:
+  _target_: common.transforms.Chain
+  transforms:
+    - {_target_: common.transforms.Gamma, spread: 0.4}
+    - {_target_: common.transforms.BiasField, spread: 0.25}
+    - {_target_: common.transforms.Blur, sigma: [0.4, 0.75], prob: 0.5}
+    - {_target_: common.transforms.Jitter, gain: 0.3, shift: 0.3}
+    - {_target_: common.transforms.Noise, most: 0.2}
+labeled_view: {_target_: common.transforms.Chain, transforms: ["@edge_replacement", "@intensity_changes"]}
+strong_view:
+  _target_: common.transforms.Chain
+  transforms:
+    - "@labeled_view"
+    - {_target_: common.transforms.CutMix, sides: [0.4, 0.8]}
+foreground: 0.6  # the share of patches cut around a structure; most of a knee's slices hold none
+labeled_slices:
+  _target_: common.sampling.SliceSampler
+  batch_size: "@batch_size"
+  patch_size: "$@plan.patch_size"
+  spacing: "$@plan.spacing"
+  context: "@context"
+  foreground: "@foreground"
+  affine: "@weak_view"
+  transform: "@labeled_view"
+unlabeled_slices:
+  _target_: common.sampling.SliceSampler
+  batch_size: "@batch_size"
+  patch_size: "$@plan.patch_size"
+  spacing: "$@plan.spacing"
+  context: "@context"
+  affine: "@weak_view"
+mixed_slices:
+  _target_: common.sampling.SliceSampler
+  batch_size: "$2 * @batch_size"
+  patch_size: "$@plan.patch_size"
+  spacing: "$@plan.spacing"
+  context: "@context"
+  foreground: "@foreground"
+  affine: "@weak_view"
+  transform: "@labeled_view"
+
+# Learning
+optimizer: {_target_: torch.optim.AdamW, _mode_: callable, lr: "@learning_rate", weight_decay: 0.05}
+schedule: {_target_: common.schedules.WarmupCosine, warmup: 50}
+learner: {_target_: common.learner.Learner, optimizer: "@optimizer", schedule: "@schedule"}
+labeled_loss: {_target_: common.losses.SegmentationLoss, cross_entropy: 1, dice: 1}
+unlabeled_loss: {_target_: common.losses.SegmentationLoss, cross_entropy: 1, dice: 1}
+supervised: {_target_: common.methods.Supervised, learner: "@learner", loss: "@labeled_loss"}
+mean_teacher:
+  _target_: common.methods.MeanTeacher
+  student: "@learner"  # U1
+  teacher: {_target_: common.learner.AveragedTeacher, decay: 0.99}  # U2
+  strong_view: "@strong_view"
+  labeled_loss: "@labeled_loss"
+  unlabeled_loss: "@unlabeled_loss"
+  threshold: 0.9
+  prototype_loss: {_target_: common.losses.PrototypeConsistencyLoss}
+  prototype_weight: {_target_: common.schedules.GaussianRamp, peak: 0.1, sharpness: 10}
+
+# Algorithm 1
+fresh: false  # whether U3 and U4 start from random weights
+labeled_share: 0.5  # of the slices in U3 and U4
+u1:
+  _target_: common.engine.Stage
+  name: u1
+  share: 2
+  method: "@mean_teacher"
+  labeled: "@labeled_slices"
+  unlabeled: "@unlabeled_slices"
+  snapshots: 5
+select:
+  _target_: common.workflows.self_training.Select
+  name: select
+  source: "@u1"
+  selector: {_target_: common.workflows.cst.CstSelector, threshold: 0.8}
+  cleanup: "@cleanup"
+  spacing: "$@plan.spacing"
+u3:
+  _target_: common.workflows.self_training.SelfTraining
+  name: u3
+  share: 1
+  method: "@supervised"
+  labeled: "@mixed_slices"
+  pseudo_labels: "@select"
+  labeled_share: "@labeled_share"
+  fresh: "@fresh"
+relabel:
+  _target_: common.workflows.self_training.Relabel
+  name: relabel
+  source: "@u3"
+  earlier: "@select"
+  cleanup: "@cleanup"
+  spacing: "$@plan.spacing"
+u4:
+  _target_: common.workflows.self_training.SelfTraining
+  name: u4
+  share: 1
+  method: "@supervised"
+  labeled: "@mixed_slices"
+  pseudo_labels: "@relabel"
+  labeled_share: "@labeled_share"
+  fresh: "@fresh"
+stages: ["@u1", "@u3", "@u4"]
+
+# Workflow
+run_folder:
+  _target_: common.workflows.run_bundle.plan_run
+  bundle_root: "@bundle_root"
+  output_dir: "@output_dir"
+  plan: "@plan"
+  in_channels: "$len(@context)"
+  labeled: "@train#dataset#data"
+  unlabeled: "@train#unlabeled_dataset#data"
+train:
+  preprocessing:
+    _target_: Compose
+    transforms:
+      - "@preprocessing"
+      - {_target_: common.transforms.LoadLabeld, keys: label, labels: "$@plan.labels"}
+  dataset:
+    _target_: common.sampling.dataset.CachedScans
+    data: "$@split.labeled"
+    transform: "@train#preprocessing"
+    cache_dir: "@cache_dir"
+  unlabeled_dataset:
+    _target_: common.sampling.dataset.CachedScans
+    data: "$@split.unlabeled"
+    transform: "@preprocessing"
+    cache_dir: "@cache_dir"
+  inferer: "@inferer"
+  handlers:
+    - {_target_: common.engine.Notice, text: "$@knee.notice"}
+    - {_target_: common.engine.ProgressBar}
+    - {_target_: common.engine.TensorBoardLog, log_dir: "$@run_folder.path / 'logs'"}
+    - {_target_: ValidationHandler, validator: "@validate#evaluator", interval: "@val_interval"}
+  trainer:
+    _target_: common.engine.Trainer
+    network: "@network"
+    stages: "@stages"
+    dataset: "@train#dataset"
+    unlabeled_dataset: "@train#unlabeled_dataset"
+    inferer: "@train#inferer"
+    folder: "@run_folder"
+    acceleration:
+      _target_: common.engine.Acceleration
+      device: "@device"
+      precision: "@precision"
+      compile: "@compile"
+      graphs: "@graphs"
+    max_steps: "@max_steps"
+    max_epochs: {_target_: common.engine.trainer.count_epochs, max_steps: "@max_steps", epoch_length: "@epoch_length"}
+    epoch_length: "@epoch_length"
+    seed: "@seed"
+    validator: "@validate#evaluator"
+    train_handlers: "@train#handlers"
+validate:
+  preprocessing: "@preprocessing"
+  dataset: {_target_: Dataset, data: "$@split.validation", transform: "@validate#preprocessing"}
+  inferer: "@inferer"
+  postprocessing: "@postprocessing"
+  evaluator:
+    _target_: common.workflows.evaluators.Validator
+    device: "@device"
+    dataset: "@validate#dataset"
+    training: "@train#dataset#data"
+    network: "@network"
+    inferer: "@validate#inferer"
+    postprocessing: "@validate#postprocessing"
+    labels: "$@plan.labels"
+
+initialize:
+  - {_target_: common.workflows.config.check_options, declared_in: train}
+  - {_target_: common.workflows.config.seed_weights, seed: "@seed"}
+training: "$@train#trainer.run()"
+run: "@training"

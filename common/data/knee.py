@@ -1,0 +1,43 @@
+"""Which of a run's structures the knee's rules apply to."""
+
+from collections.abc import Sequence
+
+from ..runtime.errors import InputError, listing
+from .plan import Plan
+
+
+class Knee:
+    """
+    Args:
+        menisci: the names of the structures to treat as menisci; by default those whose name says so.
+
+    Attributes:
+        menisci: their class indices.
+        pairs: the class indices (lateral, medial) of structures whose names differ in that word alone.
+        one_piece: the classes whose largest piece alone is kept. Not menisci or pairs: they tear and wear through.
+    """
+
+    def __init__(self, plan: Plan, menisci: Sequence[str] | str | None = None) -> None:
+        if menisci is None:
+            menisci = [name for name in plan.labels if "menisc" in name.lower()]
+        names = list(menisci) if isinstance(menisci, list | tuple) else [menisci]
+        if unknown := [name for name in names if name not in plan.labels]:
+            raise InputError(f"menisci names {listing(unknown)}, but the structures are {listing(plan.labels)}.")
+        self.menisci = plan.classes_of(names)
+        index = {name.lower(): number for number, name in enumerate(plan.labels, 1)}
+        self.pairs = [
+            (index[name], index[other])
+            for name in index
+            if self.menisci and "lateral" in name and (other := name.replace("lateral", "medial")) in index
+        ]
+        fragile = set(self.menisci).union(*self.pairs)
+        self.one_piece = [number for number in plan.classes_of(plan.one_piece) if number not in fragile]
+
+    @property
+    def notice(self) -> str:
+        if self.menisci:
+            return ""
+        return (
+            "No structure is named as a meniscus, so edge replacement and the knee's compartment rule are off. "
+            "Name the structures with --labels, or choose some with --menisci."
+        )

@@ -1,0 +1,27 @@
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+class PrototypeConsistencyLoss(nn.Module):
+    """ERANet's eq. 1-3: a prediction should agree with how close each pixel's features lie to each class's prototype.
+
+    For each sample, with softmax p and features f:
+
+        prototype_c = sum_i p_ci f_i / sum_i p_ci
+        target_ci = softmax_c cos(prototype_c, f_i)
+        loss = mean (p_ci - target_ci)^2
+
+    No gradient flows through the target. Call it with logits (B, C, ...) and features (B, D, ...), in 2D or 3D.
+    """
+
+    def forward(self, logits: Tensor, features: Tensor) -> Tensor:
+        dtype = torch.promote_types(logits.dtype, torch.float32)
+        probability = logits.flatten(2).to(dtype, memory_format=torch.contiguous_format).softmax(1)
+        with torch.no_grad():
+            features = features.flatten(2).to(dtype)
+            # A cosine ignores length, so dividing by the sum of the weights would change nothing.
+            prototypes = functional.normalize(probability @ features.mT, dim=2)
+            lengths = features.square().sum(1, keepdim=True).sqrt().clamp(min=1e-12)
+            target = (prototypes @ features / lengths).softmax(1)
+        return (probability - target).square().mean()

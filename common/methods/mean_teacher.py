@@ -1,0 +1,51 @@
+from torch import Tensor, nn
+
+from ..learner import AveragedTeacher, Learner
+from ..losses import PseudoLabels
+from ..schedules import Clock, Schedule
+from .method import Batch, Method
+
+
+class MeanTeacher(Method):
+    """ERANet's U1 and U2 (eq. 5): a student learns from labels, and from the pseudo labels of its own running average.
+
+    Args:
+        strong_view: a batch transform of the unlabelled slices and their pseudo labels.
+        threshold: pseudo labels of lower confidence are ignored; 0 in the paper.
+        prototype_loss: on the student's unlabelled slices, weighted by `prototype_weight`; none leaves it out.
+    """
+
+    def __init__(
+        self,
+        student: Learner,
+        teacher: AveragedTeacher,
+        strong_view: nn.Module,
+        labeled_loss: nn.Module,
+        unlabeled_loss: nn.Module,
+        prototype_loss: nn.Module | None,
+        prototype_weight: Schedule,
+        threshold: float = 0.0,
+    ) -> None:
+        super().__init__()
+        self.student, self.teacher, self.strong_view = student, teacher, strong_view
+        self.labeled_loss, self.unlabeled_loss = labeled_loss, unlabeled_loss
+        self.prototype_loss, self.prototype_weight = prototype_loss, prototype_weight
+        self.pseudo_labels = PseudoLabels(threshold)
+
+    def step(self, batch: Batch, clock: Clock) -> dict[str, Tensor]:
+        strong, pseudo = self.strong_view(batch.unlabeled, self.pseudo_labels(*self.teacher(batch.unlabeled)))
+        on_labeled, on_strong, *features = self.student(batch.image, strong, features=self.prototype_loss is not None)
+        terms = {
+            "labeled": self.labeled_loss(on_labeled, batch.label),
+            "unlabeled": self.unlabeled_loss(on_strong, pseudo),
+        }
+        if self.prototype_loss is not None:
+            terms["prototype"] = self.prototype_weight(clock) * self.prototype_loss(on_strong, *features)
+        loss = sum(terms.values())
+        self.student.descend(loss, clock)
+        self.teacher.follow(self.student, clock)
+        return {"loss": loss, **terms}
+
+    @property
+    def product(self) -> nn.Module:
+        return self.student.network

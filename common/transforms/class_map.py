@@ -1,0 +1,24 @@
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from monai.data import MetaTensor
+from monai.transforms import MapTransform
+
+from .loading import current_grid
+
+
+class ClassMapTransform(MapTransform):
+    """A dictionary transform that cleans channel-first `MetaTensor`s of class indices."""
+
+    def __call__(self, data: Mapping) -> dict:
+        result = dict(data)
+        for key in self.key_iterator(result):
+            classes = data[key].as_tensor()[0].numpy().copy()
+            self.clean(classes, current_grid(data[key]).spacing)
+            result[key] = MetaTensor(torch.from_numpy(classes)[None], meta=data[key].meta)
+        return result
+
+    def clean(self, classes: np.ndarray, spacing: np.ndarray) -> None:
+        """Change `classes` in place."""
+        raise NotImplementedError

@@ -1,0 +1,72 @@
+from collections.abc import Sequence
+
+import numpy as np
+from monai.config import KeysCollection
+from scipy import ndimage
+
+from ..data.survey import connected_pieces
+from .class_map import ClassMapTransform
+
+LEAST_SEPARATION_MM = 25  # the compartments' centres lie about 45 mm apart, the halves of one about 15
+MOST_STRAY_MM = 20  # the fragments of a torn meniscus lie closer than this to its main piece
+ONE_SIDED_SHARE = 0.8
+
+
+class KeepCompartmentsd(ClassMapTransform):
+    """Keep each knee structure in its own compartment, in class maps whose first axis counts sagittal slices.
+
+    One slice hardly shows whether it is lateral or medial, but the whole scan does. The compartments are found as two
+    clusters along the slice axis, and all voxels vote on which is lateral, so either knee works. Pieces far from the
+    rest of their structure are dropped. A scan that shows one compartment keeps the network's sides.
+
+    Args:
+        pairs: the class indices (lateral, medial) of each structure that has both.
+    """
+
+    def __init__(self, keys: KeysCollection, pairs: Sequence[Sequence[int]]) -> None:
+        super().__init__(keys)
+        self.pairs = pairs
+
+    def clean(self, classes: np.ndarray, spacing: np.ndarray) -> None:
+        if not self.pairs or not (boxes := ndimage.find_objects((classes > 0).view(np.uint8))):
+            return
+        classes = classes[boxes[0]]
+        lateral, medial = (np.isin(classes, side).sum((1, 2)) for side in zip(*self.pairs, strict=True))
+        if (divide := _divide(lateral + medial, spacing[0])) is not None:
+            lateral_first = (lateral - medial)[:divide].sum() >= (lateral - medial)[divide:].sum()
+            for pair in self.pairs:
+                _assign_sides(classes, divide, *(pair if lateral_first else pair[::-1]))
+        for index in np.ravel(self.pairs):
+            _drop_strays(classes, index, spacing)
+
+
+def _divide(voxels: np.ndarray, spacing: float) -> int | None:
+    """The first slice of the second cluster by Otsu's rule, if the clusters are far enough apart."""
+    moments = voxels * np.arange(len(voxels), dtype=float)
+    before, moment_before = voxels.cumsum()[:-1], moments.cumsum()[:-1]
+    after = voxels.sum() - before
+    apart = (moments.sum() - moment_before) / after.clip(1) - moment_before / before.clip(1)
+    separation = apart**2 * before * after
+    if not separation.any():
+        return None
+    best = np.flatnonzero(separation == separation.max())  # several, where there is a gap
+    return int(best.mean()) + 1 if apart[best[0]] * spacing >= LEAST_SEPARATION_MM else None
+
+
+def _assign_sides(classes: np.ndarray, divide: int, first: int, second: int) -> None:
+    pieces = connected_pieces(np.isin(classes, (first, second)))
+    voxels = np.nonzero(pieces)
+    piece, in_first = pieces[voxels], voxels[0] < divide
+    share = (np.bincount(piece, in_first) / np.bincount(piece).clip(1))[piece]
+    # A horn may reach across the middle, so pieces move whole, unless they join the two sides.
+    in_first = np.where(np.maximum(share, 1 - share) >= ONE_SIDED_SHARE, share > 0.5, in_first)
+    classes[voxels] = np.where(in_first, first, second)
+
+
+def _drop_strays(classes: np.ndarray, index: int, spacing: np.ndarray) -> None:
+    pieces = connected_pieces(classes == index)
+    corners = np.array([[(span.start, span.stop) for span in box] for box in ndimage.find_objects(pieces)])
+    if len(corners) > 1:
+        main = corners[np.bincount(pieces[pieces > 0]).argmax() - 1]
+        gaps = np.maximum(corners[..., 0] - main[:, 1], main[:, 0] - corners[..., 1]).clip(0) * spacing
+        classes[np.append(False, np.linalg.norm(gaps, axis=1) > MOST_STRAY_MM)[pieces]] = 0

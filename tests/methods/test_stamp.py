@@ -1,0 +1,112 @@
+"""STAMP's feedback, through `Stamp.step` itself, in float64."""
+
+from copy import deepcopy
+from functools import partial
+
+import pytest
+import torch
+from torch import nn
+from torch.nn.functional import cross_entropy
+
+from common.learner import Learner
+from common.losses import SegmentationLoss
+from common.methods import Batch, Stamp
+from common.networks import VNet
+from common.transforms import Chain, CutMix
+from tests.helpers import clock
+
+CPU = torch.device("cpu")
+
+
+def learner(rate):
+    return Learner(partial(torch.optim.SGD, lr=rate), lambda clock: torch.ones_like(clock.step))
+
+
+def voxel_classifier(slope):
+    """Calls a voxel foreground if it is bright, for a positive slope."""
+    network = nn.Conv3d(1, 2, 1).double()
+    network.weight.data = torch.tensor([-slope, slope]).double().view(2, 1, 1, 1, 1)
+    network.bias.data.zero_()
+    return network
+
+
+def stamp(teacher, student, student_rate=1e-2, teacher_rate=1.0, **options):
+    parts = {
+        "strong_view": Chain(),
+        "labeled_loss": SegmentationLoss(),
+        "student_loss": SegmentationLoss(squared_error=1),
+    }
+    method = Stamp(learner(teacher_rate), learner(student_rate), **parts | options)
+    method.teacher.start(teacher, CPU)
+    method.student.start(student, CPU)
+    return method
+
+
+@pytest.fixture
+def batch():
+    image, unlabeled = torch.randn(2, 2, 1, 32, 32, 32).double()
+    return Batch(image, (image[:, 0] > 0).long(), unlabeled)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_h_is_the_fall_in_the_students_labelled_loss(batch, classes):
+    teacher, student = (VNet(1, classes, widths=[4] * 5, dropout=0).double() for _ in range(2))
+    method = stamp(teacher, student, student_rate=1e-7, threshold=0, strong_view=CutMix())
+    before = cross_entropy(student(batch.image), batch.label)
+    h = method.step(batch, clock())["h"]
+    after = cross_entropy(method.student.network(batch.image), batch.label)
+    assert h.item() == pytest.approx((before - after).item(), rel=1e-3, abs=0)
+
+
+@pytest.mark.parametrize(("slope", "sign"), [(1.0, 1), (-1.0, -1)], ids=["good", "inverted"])
+def test_feedback_makes_good_pseudo_labels_likelier_and_inverted_ones_less_so(batch, slope, sign):
+    teacher = voxel_classifier(slope)
+    pseudo = teacher(batch.unlabeled).argmax(1)
+    losses = {}
+    for feedback in (0, 1):
+        method = stamp(teacher, voxel_classifier(0.1), teacher_rate=0.1, feedback=feedback)
+        assert sign * method.step(batch, clock())["h"] > 0
+        losses[feedback] = cross_entropy(method.teacher.network(batch.unlabeled), pseudo)
+    assert sign * (losses[0] - losses[1]) > 0
+
+
+def test_a_student_that_does_not_move_gives_no_feedback(batch):
+    assert stamp(voxel_classifier(1.0), voxel_classifier(0.1), student_rate=0.0).step(batch, clock())["h"] == 0
+
+
+def test_the_teachers_update_is_equation_6(batch):
+    teacher = voxel_classifier(0.7)
+    method = stamp(teacher, voxel_classifier(0.1), student_rate=0.5, teacher_rate=0.25)
+    h = method.step(batch, clock())["h"]
+    on_weak = teacher(batch.unlabeled)
+    (h * cross_entropy(on_weak, on_weak.argmax(1)) + cross_entropy(teacher(batch.image), batch.label)).backward()
+    expected = teacher.weight - 0.25 * teacher.weight.grad
+    torch.testing.assert_close(method.teacher.network.weight, expected, rtol=1e-12, atol=0)
+
+
+@pytest.mark.parametrize("term", ["teacher_feedback", "teacher_labeled", "teacher_strong"])
+def test_each_of_the_teachers_terms_has_a_gradient(batch, term):
+    method = stamp(voxel_classifier(1.0), voxel_classifier(0.1), teacher_consistency=1)
+    method.teacher.descend = lambda loss, clock: None  # keeps the graph
+    assert method.teacher.gradient(method.step(batch, clock())[term])[0].abs().sum() > 0
+
+
+@pytest.mark.parametrize("term", ["cross_entropy", "dice", "squared_error"])
+def test_each_of_the_students_terms_moves_it(batch, term):
+    student = voxel_classifier(0.1)
+    method = stamp(voxel_classifier(1.0), student, student_loss=SegmentationLoss(**{"cross_entropy": 0, term: 1}))
+    method.step(batch, clock())
+    assert method.student.network.weight[1] > student.weight[1]
+
+
+def test_pseudo_labels_move_with_the_strong_view(batch):
+    confident = voxel_classifier(1e4)
+    method = stamp(confident, deepcopy(confident), strong_view=CutMix())
+    assert method.step(batch, clock())["student_pseudo"] < 1e-3
+
+
+def test_nothing_above_the_threshold_leaves_the_student_unchanged(batch):
+    student = voxel_classifier(0.1)
+    method = stamp(voxel_classifier(0.01), student, threshold=0.99, student_loss=SegmentationLoss(1, 1, 1))
+    assert all(value.isfinite() for value in method.step(batch, clock()).values())
+    assert torch.equal(method.student.network.weight, student.weight)

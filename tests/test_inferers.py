@@ -1,0 +1,35 @@
+import pytest
+import torch
+
+from common.inferers import SliceInferer, WholeScanInferer
+
+
+class Doubler:
+    def __init__(self, most_voxels=2**30):
+        self.most_voxels, self.shapes = most_voxels, []
+
+    def __call__(self, image):
+        if image.numel() > self.most_voxels:
+            raise torch.OutOfMemoryError
+        self.shapes.append(tuple(image.shape[2:]))
+        return 2 * image
+
+
+def test_a_scan_that_fits_takes_one_pass():
+    network, scan = Doubler(), torch.randn(1, 1, 37, 41, 9)
+    assert torch.equal(WholeScanInferer([32] * 3)(scan, network), 2 * scan)
+    assert network.shapes == [(48, 48, 32)]
+
+
+@pytest.mark.parametrize(("limit", "memory"), [(100_000, 2**30), (2**30, 100_000)])
+def test_a_scan_that_does_not_fit_takes_windows(limit, memory):
+    network, scan = Doubler(memory), torch.randn(1, 1, 90, 70, 40)
+    torch.testing.assert_close(WholeScanInferer([32] * 3, limit)(scan, network), 2 * scan)
+    assert len(network.shapes) > 1
+    assert all(torch.Size(shape).numel() <= 100_000 for shape in network.shapes)
+
+
+def test_slices_see_their_neighbours():
+    scan = torch.randn(1, 1, 5, 37, 20)
+    stacks = SliceInferer([32, 32], context=[-2, 0, 2], most_pixels=4000)(scan, lambda images: images)
+    assert torch.equal(stacks[0], scan[0, 0][torch.tensor([[0, 0, 0, 1, 2], [0, 1, 2, 3, 4], [2, 3, 4, 4, 4]])])

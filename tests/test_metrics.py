@@ -1,0 +1,36 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from medpy.metric import binary
+from scipy import ndimage
+
+from common.metrics import score
+from tests.helpers import box, noise
+
+
+@given(st.integers(0, 1000), st.tuples(*[st.floats(0.3, 8)] * 3), st.floats(0.5, 0.98))
+def test_scores_equal_medpys(seed, spacing, quantile):
+    fields = [ndimage.gaussian_filter(noise((24, 20, 12), seed + offset), 2) for offset in (0, 1)]
+    ours, truth = (field > np.quantile(field, quantile) for field in fields)
+    expected = {
+        "dice": binary.dc(ours, truth),
+        "jaccard": binary.jc(ours, truth),
+        "hd95_mm": binary.hd95(ours, truth, spacing),
+        "assd_mm": binary.assd(ours, truth, spacing),
+        "asd_mm": binary.asd(ours, truth, spacing),
+        "precision": binary.precision(ours, truth),
+        "recall": binary.recall(ours, truth),
+    }
+    assert score(ours, truth, spacing) == pytest.approx(expected)
+
+
+def test_empty_masks_have_no_distances():
+    full, empty = box() > 0, box(value=0) > 0
+    for pair in ((full, empty), (empty, full)):
+        scores = score(*pair, (1, 1, 1))
+        assert scores["dice"] == 0
+        assert all(math.isnan(scores[name]) for name in ("hd95_mm", "assd_mm", "asd_mm"))
+    assert all(map(math.isnan, score(empty, empty, (1, 1, 1)).values()))

@@ -1,0 +1,24 @@
+import math
+
+import pytest
+
+from common.schedules import GaussianRamp, PolynomialDecay, StepDecay, WarmupCosine
+from tests.helpers import clock
+
+
+@pytest.mark.parametrize(
+    ("schedule", "step", "value"),
+    [
+        (StepDecay(0.41667), 2499, 1),
+        (StepDecay(0.41667), 2500, 0.1),
+        (StepDecay(0.41667), 5000, 0.01),
+        (WarmupCosine(50), 0, 0.02),
+        (WarmupCosine(50), 3000, 0.5),
+        (PolynomialDecay(), 3000, 0.5**0.9),
+        (GaussianRamp(), 0, 0.1 * math.exp(-10)),
+        (GaussianRamp(), 3000, 0.1 * math.exp(-2.5)),
+        (GaussianRamp(), 6000, 0.1),
+    ],
+)
+def test_values(schedule, step, value):
+    assert schedule(clock(step, 6000)).item() == pytest.approx(value, rel=1e-5)

@@ -1,0 +1,182 @@
+"""The bundles as MONAI and its users meet them."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import jsonschema
+import nibabel
+import numpy as np
+import pytest
+import torch
+from monai.bundle import ConfigWorkflow
+
+from common.__main__ import main
+from common.bundle_files import bundle_config
+from common.workflows.prediction import predict
+from tests.helpers import (
+    BUNDLES,
+    ERANET,
+    SHARED,
+    STAMP,
+    TOY,
+    noise,
+    refusal,
+    same_weights,
+    save,
+    train,
+    voxels,
+    workflow,
+)
+
+
+def python(*arguments, cwd):
+    return subprocess.run([sys.executable, "-m", *map(str, arguments)], cwd=cwd, capture_output=True, text=True)
+
+
+def run_config(path, **options):
+    made = ConfigWorkflow(str(path), **options)
+    made.initialize()
+    made.run()
+
+
+def test_train_move_predict_and_evaluate_from_another_directory(datasets, tmp_path):
+    data, toy = datasets[STAMP], [f"--{key}={value}" for key, value in TOY.items()]
+    commands = [
+        ("training", "--config_file", bundle_config(STAMP, "train.yaml"), "--labeled", 2, "--output_dir", "RUN", *toy),
+        ("inference", "--config_file", "moved/configs/inference.json", "--output_dir", "MASKS"),
+    ]
+    for command in commands:
+        done = python("monai.bundle", "run", *command, "--dataset_dir", data, cwd=tmp_path)
+        assert done.returncode == 0, done.stderr
+        if command[0] == "training":
+            (tmp_path / "RUN").rename(tmp_path / "moved")
+    assert "Mean Dice over 2 cases" in python("common", "evaluate", "MASKS", data, cwd=tmp_path).stdout
+
+
+def test_a_mistyped_option_ends_in_one_line_and_a_failure(tmp_path):
+    config = bundle_config(STAMP, "train.yaml")
+    done = python("monai.bundle", "run", "training", "--config_file", config, "--max_step", 3, cwd=tmp_path)
+    assert done.returncode == 1
+    assert done.stderr.endswith("error: Unknown option --max_step. Did you mean --max_steps?\n")
+    assert "Traceback" not in done.stderr
+
+
+def test_the_command_line_does_no_work_before_refusing_an_option(runs, datasets, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(SystemExit, match="2"):
+        main(["predict", str(runs[STAMP]), str(datasets[STAMP]), "--outdir", "elsewhere"])
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"dataset_dir": None}, "Pass --dataset_dir"),
+        ({"dataset_dir": "nowhere"}, "does not exist"),
+        ({"output_dir": 202401}, "Put ./ in front"),
+        ({"labeled": 0}, "whole number"),
+        ({"labeled": 9}, "has 3 labelled"),
+        ({"max_steps": "many"}, "whole number"),
+        ({"patch_size": [30, 32, 32]}, "multiple of 16"),
+        ({"spacing": [1, 2]}, "spacing must be"),
+        ({"device": "gpu"}, "device must be"),
+        ({"labels": {"atrium": 7}}, "No training mask holds atrium (7)"),
+        ({"train#datasets": 1}, "Did you mean --train#dataset?"),
+    ],
+)
+def test_bad_options_are_named_before_anything_is_written(datasets, tmp_path, options, message):
+    assert message in refusal(train, STAMP, datasets[STAMP], tmp_path / "run", **options)
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("bundle", BUNDLES)
+def test_the_configs_have_the_properties_that_monai_requires(datasets, runs, tmp_path, bundle):
+    assert workflow(bundle, datasets[bundle], tmp_path).check_properties() == []
+    for name, kind in (("train", "train"), ("inference", "infer")):
+        config = str(runs[bundle] / f"configs/{name}.json")
+        stored = ConfigWorkflow(config, workflow_type=kind, dataset_dir=datasets[bundle])
+        stored.initialize()
+        assert stored.check_properties() == []
+
+
+@pytest.mark.skipif(not SHARED.exists(), reason="needs MONAI's schema")
+@pytest.mark.parametrize("bundle", BUNDLES)
+def test_metadata_meets_monais_schema(runs, bundle):
+    schema = json.loads((SHARED / "monai_schema/meta_schema_20240725.json").read_text())
+    for path in (bundle_config(bundle, "metadata.json"), runs[bundle] / "configs/metadata.json"):
+        jsonschema.validate(json.loads(path.read_text()), schema)
+
+
+@pytest.mark.parametrize("bundle", BUNDLES)
+def test_the_evaluate_config_scores_a_network_that_has_learnt(datasets, runs, tmp_path, bundle):
+    run_config(runs[bundle] / "configs/evaluate.json", dataset_dir=datasets[bundle], output_dir=tmp_path)
+    assert json.loads((tmp_path / "summary.json").read_text())["mean_dice"] > {STAMP: 0.4, ERANET: 0.1}[bundle]
+
+
+def test_without_output_dir_the_bundle_gets_the_model_and_keeps_the_earlier_one(datasets, tmp_path):
+    bundle = shutil.copytree(bundle_config(STAMP, "train.yaml").parents[1], tmp_path / "bundle")
+    options = TOY | {"dataset_dir": datasets[STAMP], "labels": {"chamber": 1}}
+    run_config(bundle / "configs/train.yaml", **options)
+    first = (bundle / "models/model.pt").read_bytes()
+    run_config(bundle / "configs/train.yaml", **options, seed=1)
+    assert [path.read_bytes() for path in bundle.glob("models/model_*.pt")] == [first]
+    run_config(bundle / "configs/inference.yaml", dataset_dir=datasets[STAMP], output_dir=tmp_path / "masks")
+    assert json.loads((tmp_path / "masks/labels.json").read_text()) == {"chamber": 1}
+
+
+@pytest.mark.parametrize("bundle", BUNDLES)
+def test_a_scan_in_any_storage_order_gets_the_same_mask(datasets, runs, tmp_path, bundle):
+    scan = nibabel.load(next(datasets[bundle].glob("imagesTs/*")))
+    turn = np.array([[2, -1], [0, 1], [1, -1]])
+    for name, image in (("plain", scan), ("turned", scan.as_reoriented(turn))):
+        save(tmp_path / f"scans/{name}.nii", image.get_fdata(dtype="f4"), image.affine)
+    masks = predict(runs[bundle], tmp_path / "scans", tmp_path / "masks")
+    expected, turned = nibabel.load(masks / "plain.nii.gz").as_reoriented(turn), nibabel.load(masks / "turned.nii.gz")
+    assert expected.get_fdata().any()
+    np.testing.assert_array_equal(turned.dataobj, expected.dataobj)
+    np.testing.assert_allclose(turned.affine, expected.affine, atol=1e-4)
+
+
+@pytest.mark.parametrize("bundle", BUNDLES)
+def test_a_bad_scan_fails_the_batch_after_the_others_are_done(runs, tmp_path, bundle):
+    save(tmp_path / "scans/a.nii", noise() * np.nan)
+    save(tmp_path / "scans/b.nii", noise((37, 41, 9)))
+    assert "a.nii has voxels that are NaN" in refusal(predict, runs[bundle], tmp_path / "scans", tmp_path / "masks")
+    assert voxels(tmp_path / "masks/b.nii.gz").shape == (37, 41, 9)
+
+
+def test_prediction_never_replaces_a_scan_or_a_corrected_mask(runs, tmp_path):
+    scan = save(tmp_path / "scans/a.nii.gz", noise())
+    assert "holds the scans" in refusal(predict, runs[STAMP], scan, scan.parent, overwrite=True)
+    for _ in range(2):
+        mask = predict(runs[STAMP], scan, tmp_path / "masks") / "a.nii.gz"
+    save(mask, np.full((20, 20, 20), 9, np.uint8))
+    assert "exists and differs" in refusal(predict, runs[STAMP], scan, mask.parent)
+    assert voxels(mask).max() == 9
+    predict(runs[STAMP], scan, mask.parent, overwrite=True)
+    assert voxels(mask).max() <= 1
+
+
+def test_missing_and_mismatched_weights_are_named(datasets, runs, tmp_path):
+    run = shutil.copytree(runs[STAMP], tmp_path / "run")
+    arguments = (run, datasets[STAMP], tmp_path / "masks")
+    assert "no weights" in refusal(predict, *arguments, stage="u1")
+    torch.save({"student": torch.load(run / "models/model.pt")}, run / "models/model.pt")
+    assert "does not fit" in refusal(predict, *arguments)
+    (run / "models/model.pt").write_bytes(b"cut short")
+    assert "damaged" in refusal(predict, *arguments)
+
+
+@pytest.mark.parametrize("overlay", sorted(bundle_config(ERANET, "methods").iterdir()), ids=lambda path: path.stem)
+def test_each_overlay_changes_the_result(datasets, tmp_path, overlay):
+    runs = [
+        train(ERANET, datasets[ERANET], tmp_path / str(len(each)), *each, patch_size=48) for each in ([], [overlay])
+    ]
+    assert not same_weights(*runs)
+
+
+def test_the_demo_prints_a_score_for_each_bundle(tmp_path, capsys):
+    main(["demo", "--output_dir", str(tmp_path), "--max_steps", "6"])
+    assert [line.split(": Dice ")[0] for line in capsys.readouterr().out.splitlines()[-2:]] == BUNDLES

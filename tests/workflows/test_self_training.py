@@ -1,0 +1,59 @@
+import csv
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+from common.workflows.self_training import PseudoLabel
+from tests.helpers import ERANET, train, workflow
+
+
+def test_a_run_leaves_each_stages_scores_and_each_slices_reliability(runs):
+    stages = json.loads((runs[ERANET] / "metrics.json").read_text())["stages"]
+    assert {name: stage["scores"]["scored_on"] for name, stage in stages.items()} == dict.fromkeys(
+        ["u1", "u3", "u4"], "validation"
+    )
+    with (runs[ERANET] / "stages/select/reliability.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert len(rows) == 2 * 20
+    assert all((float(row["reliability"]) >= 0.8) == (row["reliable"] == "True") for row in rows)
+    assert {row["reliable"] for row in rows} == {"True", "False"}
+
+
+def test_relabelling_changes_only_the_unreliable_slices(runs):
+    first, second = (np.load(runs[ERANET] / "stages" / name / "phantom_003.npz") for name in ("select", "relabel"))
+    changed = (first["classes"] != second["classes"]).any((1, 2))
+    assert changed.any()
+    assert not changed[first["usable"]].any()
+    assert second["usable"].all()
+
+
+def test_u3_samples_true_labels_and_reliable_slices_in_their_shares(datasets, tmp_path):
+    trainer = workflow(ERANET, datasets[ERANET], tmp_path, labeled_share=0.25).trainer
+    stage, usable = trainer.stages[1], torch.arange(20) == 7
+    label = PseudoLabel(torch.full((20, 48, 48), 2, dtype=torch.uint8), usable.double(), usable)
+    stage.pseudo_labels.run = lambda workspace, network: {3: label, 4: label._replace(usable=usable & False)}
+    pool = stage.labeled_pool(trainer._load_scans(), trainer.network)
+    scan, place, _ = pool.sites.draw(2000)
+    assert (scan < 3).float().mean() == pytest.approx(0.25, abs=0.04)
+    assert set(scan.tolist()) == {0, 1, 2, 3}
+    assert ((place[scan == 3, 0] * 20).long() == 7).all()
+    assert torch.equal(pool.labels.unpack()[3], label.classes)
+
+
+@pytest.mark.parametrize("threshold", [0, 1.1], ids=["all reliable", "none reliable"])
+def test_any_number_of_reliable_slices_trains(datasets, tmp_path, threshold):
+    train(ERANET, datasets[ERANET], tmp_path, **{"select#selector#threshold": threshold})
+    assert np.load(tmp_path / "stages/select/phantom_003.npz")["usable"].tolist() == [threshold == 0] * 20
+    assert (tmp_path / "models/model.pt").exists()
+
+
+def test_the_run_says_when_the_knees_rules_are_off(datasets, tmp_path, capsys):
+    data = shutil.copytree(datasets[ERANET], tmp_path / "data")
+    (data / "dataset.json").unlink()
+    train(ERANET, data, tmp_path / "unnamed")
+    assert "compartment rule are off" in capsys.readouterr().out
+    chosen = workflow(ERANET, data, tmp_path / "chosen", menisci=["label_2"])
+    assert chosen.parser.get_parsed_content("edge_replacement").classes == (2,)
