@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from .data.plan import PATCH_MULTIPLE
+from .losses.sides import Pairs, pool_sides
 from .runtime.devices import autocast, channels_last, uses_bfloat16
 
 
@@ -56,16 +57,19 @@ class SliceInferer(Inferer):
 
     Args:
         context: the offsets of the slices that make up the channels. The end slices stand in for those beyond them.
+        pairs: classes (lateral, medial) that compete with the others as one.
     """
 
     def __init__(
         self,
         patch_size: Sequence[int],
         context: Sequence[int] = (0,),
+        pairs: Pairs = (),
         most_pixels: int = 2**20,
         precision: str = "auto",
     ) -> None:
-        self.patch_size, self.context, self.most_pixels, self.precision = patch_size, context, most_pixels, precision
+        self.patch_size, self.context, self.pairs = patch_size, context, pairs
+        self.most_pixels, self.precision = most_pixels, precision
 
     def __call__(self, inputs: Tensor, network: Callable[..., Tensor], *args: Any, **kwargs: Any) -> Tensor:
         padded, crop = pad_for_network(convert_to_tensor(inputs, track_meta=False), self.patch_size)
@@ -73,9 +77,11 @@ class SliceInferer(Inferer):
         depth, height, width = padded.shape[2:]
         stacks = (torch.arange(depth)[:, None] + torch.tensor(self.context)).clamp(0, depth - 1).to(padded.device)
         batches = stacks.split(max(1, self.most_pixels // (height * width)))
-        return torch.stack(
-            [torch.cat([forward(scan[0][batch])[crop].transpose(0, 1) for batch in batches], 1) for scan in padded]
-        )
+
+        def logits_of(slices: Tensor) -> Tensor:
+            return pool_sides(forward(slices)[crop], self.pairs).transpose(0, 1)
+
+        return torch.stack([torch.cat([logits_of(scan[0][batch]) for batch in batches], 1) for scan in padded])
 
 
 def pad_for_network(images: Tensor, least: Sequence[int]) -> tuple[Tensor, tuple]:

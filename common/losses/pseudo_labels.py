@@ -1,16 +1,21 @@
 import torch
 from torch import Tensor, nn
 
+from .sides import Pairs, pool_sides
+
 IGNORED = -1
 
 
 class PseudoLabels(nn.Module):
-    """Each voxel's likeliest class, or `IGNORED` where its probability is under `threshold`."""
+    """Each voxel's likeliest class, or `IGNORED` where its probability is under `threshold`.
 
-    def __init__(self, threshold: float = 0.0) -> None:
+    The two classes of each of `pairs` count as one in that probability.
+    """
+
+    def __init__(self, threshold: float = 0.0, pairs: Pairs = ()) -> None:
         super().__init__()
-        self.threshold = threshold
+        self.threshold, self.pairs = threshold, pairs
 
     def forward(self, logits: Tensor) -> Tensor:
-        confidence, label = logits.detach().float().softmax(1).max(1)
-        return torch.where(confidence >= self.threshold, label, IGNORED).to(torch.int8)
+        best, label = pool_sides(logits.detach().float().log_softmax(1), self.pairs).max(1)
+        return torch.where(best.exp() >= self.threshold, label, IGNORED).to(torch.int8)

@@ -2,35 +2,38 @@ import torch
 from torch import Tensor, nn
 
 from .pseudo_labels import IGNORED
+from .sides import Pairs, with_tissues
 
 
 class SegmentationLoss(nn.Module):
     """A weighted sum of cross-entropy, soft Dice and squared error, over the voxels that are not `IGNORED`.
 
     Dice is taken over the whole batch and averaged over the classes, so that patches without a structure are well
-    defined. The squared error between softmax and one-hot label is the regulariser of STAMP's eq. 1. MONAI's losses
-    cannot ignore voxels.
+    defined. Each of `pairs` also counts as one class more. The squared error between softmax and one-hot label is the
+    regulariser of STAMP's eq. 1. MONAI's losses cannot ignore voxels.
 
     Call it with logits (B, C, ...) and class indices (B, ...).
     """
 
-    def __init__(self, cross_entropy: float = 1.0, dice: float = 0.0, squared_error: float = 0.0) -> None:
+    def __init__(
+        self, cross_entropy: float = 1.0, dice: float = 0.0, squared_error: float = 0.0, pairs: Pairs = ()
+    ) -> None:
         super().__init__()
         self.cross_entropy, self.dice, self.squared_error = cross_entropy, dice, squared_error
+        self.pairs = pairs
 
     def forward(self, logits: Tensor, label: Tensor) -> Tensor:
         dtype = torch.promote_types(logits.dtype, torch.float32)
         log_probability = logits.flatten(2).to(dtype, memory_format=torch.contiguous_format).log_softmax(1)
         label = label.flatten(1)[:, None]
         truth = (label == torch.arange(logits.shape[1], device=label.device, dtype=label.dtype)[:, None]).to(dtype)
-        true_volume = truth.sum((0, 2))
-        counted = true_volume.sum().clamp(min=1)
+        counted = (label != IGNORED).sum().clamp(min=1)
         loss = -self.cross_entropy * (truth * log_probability).sum() / counted
         if self.dice or self.squared_error:
             probability = log_probability.exp() * (label != IGNORED)
         if self.dice:
-            shared = (probability * truth).sum((0, 2))
-            dice = (2 * shared + 1) / (probability.sum((0, 2)) + true_volume + 1)
+            ours, theirs = with_tissues(probability, self.pairs), with_tissues(truth, self.pairs)
+            dice = (2 * (ours * theirs).sum((0, 2)) + 1) / (ours.sum((0, 2)) + theirs.sum((0, 2)) + 1)
             loss = loss + self.dice * (1 - dice.mean())
         if self.squared_error:
             loss = loss + self.squared_error * (probability - truth).square().sum() / counted

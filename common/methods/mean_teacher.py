@@ -11,7 +11,6 @@ class MeanTeacher(Method):
 
     Args:
         strong_view: a batch transform of the unlabelled slices and their pseudo labels.
-        threshold: pseudo labels of lower confidence are ignored; 0 in the paper.
         prototype_loss: on the student's unlabelled slices, weighted by `prototype_weight`; none leaves it out.
     """
 
@@ -19,18 +18,18 @@ class MeanTeacher(Method):
         self,
         student: Learner,
         teacher: AveragedTeacher,
+        pseudo_labels: PseudoLabels,
         strong_view: nn.Module,
         labeled_loss: nn.Module,
         unlabeled_loss: nn.Module,
         prototype_loss: nn.Module | None,
         prototype_weight: Schedule,
-        threshold: float = 0.0,
     ) -> None:
         super().__init__()
         self.student, self.teacher, self.strong_view = student, teacher, strong_view
         self.labeled_loss, self.unlabeled_loss = labeled_loss, unlabeled_loss
         self.prototype_loss, self.prototype_weight = prototype_loss, prototype_weight
-        self.pseudo_labels = PseudoLabels(threshold)
+        self.pseudo_labels = pseudo_labels
 
     def step(self, batch: Batch, clock: Clock) -> dict[str, Tensor]:
         strong, pseudo = self.strong_view(batch.unlabeled, self.pseudo_labels(*self.teacher(batch.unlabeled)))

@@ -1,15 +1,19 @@
 from collections.abc import Sequence
+from itertools import pairwise
 
-from monai.networks.nets import BasicUNet
+import torch
+from monai.networks.nets.basic_unet import TwoConv
 from torch import Tensor, nn
 
 SLOPE = 0.01
+BACKGROUND_LEAD = 3.0  # structures are rare; a network that starts by knowing so finds them sooner
 
 
 class UNet(nn.Module):
     """A 2D U-Net with batch norm and leaky ReLU that can also return its last decoder features.
 
-    Neighbouring slices enter as `in_channels`. Sizes must be multiples of 16.
+    Neighbouring slices enter as `in_channels`. Sizes must be multiples of 16. It is built from the blocks of MONAI's
+    `BasicUNet`, whose own decoder does not compile as one graph.
     """
 
     def __init__(
@@ -20,29 +24,48 @@ class UNet(nn.Module):
         dropout: float = 0.0,
     ) -> None:
         super().__init__()
-        self.body = BasicUNet(
-            spatial_dims=2,
-            in_channels=in_channels,
-            features=(*widths, widths[0]),
-            act=("leakyrelu", {"negative_slope": SLOPE, "inplace": True}),
-            norm="batch",
-            bias=False,
-            dropout=dropout,
-        )
-        self.body.final_conv = nn.Identity()
-        for up in (self.body.upcat_1, self.body.upcat_2, self.body.upcat_3, self.body.upcat_4):
-            up.is_pad = False  # a copy that such sizes never need
+        self.encoder = nn.ModuleList([_level(in_channels, widths[0])])
+        self.decoder = nn.ModuleList()
+        for fine, coarse in pairwise(widths):
+            self.encoder.append(nn.Sequential(nn.MaxPool2d(2), _level(fine, coarse)))
+            self.decoder.insert(0, _Up(coarse, fine))
+        self.dropout = nn.Dropout2d(dropout)
         self.head = nn.Conv2d(widths[0], out_channels, 1)
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
-        for module in self.body.modules():
-            if isinstance(module, nn.Conv2d):
+        for module in self.modules():
+            if isinstance(module, nn.Conv2d) and module is not self.head:
                 nn.init.kaiming_normal_(module.weight, a=SLOPE)
+        assert self.head.bias is not None
+        nn.init.constant_(self.head.bias[:1], BACKGROUND_LEAD)
 
     def forward(self, image: Tensor) -> Tensor:
         return self.logits_and_features(image)[0]
 
     def logits_and_features(self, image: Tensor) -> tuple[Tensor, Tensor]:
-        features = self.body(image)
-        return self.head(features), features
+        features = image
+        skips: list[Tensor] = []
+        for level in self.encoder:
+            features = level(features)
+            skips.append(features)
+        features = self.dropout(skips.pop())
+        for up in self.decoder:
+            features = up(features, skips.pop())
+        return self.head(self.dropout(features)), features
+
+
+class _Up(nn.Module):
+    def __init__(self, coarse: int, fine: int) -> None:
+        super().__init__()
+        self.up = nn.ConvTranspose2d(coarse, fine, 2, stride=2, bias=False)
+        self.level = _level(2 * fine, fine)
+
+    def forward(self, features: Tensor, skip: Tensor) -> Tensor:
+        return self.level(torch.cat([skip, self.up(features)], 1))
+
+
+def _level(in_channels: int, width: int) -> nn.Module:
+    return TwoConv(
+        2, in_channels, width, ("leakyrelu", {"negative_slope": SLOPE, "inplace": True}), "batch", False, None
+    )  # type: ignore[arg-type]

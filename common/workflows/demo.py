@@ -1,5 +1,6 @@
 """Train, predict and score on generated phantoms."""
 
+from functools import partial
 from pathlib import Path
 
 from monai.bundle import ConfigWorkflow
@@ -12,7 +13,7 @@ from .prediction import predict
 
 DEMOS: dict[str, tuple] = {
     "stamp_left_atrium": (phantoms.atrium, phantoms.ATRIUM_LABELS),
-    "eranet_meniscus": (phantoms.knee, phantoms.KNEE_LABELS),
+    "eranet_meniscus": (partial(phantoms.knee, contrast="dess"), phantoms.KNEE_LABELS),
 }
 
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from common.learner import AveragedTeacher, Learner
-from common.losses import PrototypeConsistencyLoss, SegmentationLoss
+from common.losses import PrototypeConsistencyLoss, PseudoLabels, SegmentationLoss
 from common.methods import Batch, MeanTeacher
 from common.networks import UNet
 from common.schedules import GaussianRamp, PolynomialDecay
@@ -16,7 +16,7 @@ from tests.helpers import clock
 def method():
     student = Learner(partial(torch.optim.Adam, lr=0.01), PolynomialDecay())
     losses = SegmentationLoss(dice=1), SegmentationLoss(), PrototypeConsistencyLoss()
-    made = MeanTeacher(student, AveragedTeacher(), Chain(), *losses, GaussianRamp())
+    made = MeanTeacher(student, AveragedTeacher(), PseudoLabels(), Chain(), *losses, GaussianRamp())
     made.start(UNet(1, 3, [4] * 5), torch.device("cpu"))
     return made
 

@@ -44,6 +44,7 @@ inferer:
   _target_: common.inferers.SliceInferer
   patch_size: "$@plan.patch_size"
   context: "@context"
+  pairs: "$@knee.pairs"
   precision: "@precision"
 cleanup:
   _target_: Compose

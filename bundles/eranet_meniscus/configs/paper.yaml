@@ -22,7 +22,9 @@ labeled_view: "@edge_replacement"
 strong_view: "@edge_replacement"
 foreground: 0
 unlabeled_loss: {_target_: common.losses.SegmentationLoss, cross_entropy: 1}
-mean_teacher::threshold: 0
+labeled_loss::pairs: []
+inferer::pairs: []
+mean_teacher::pseudo_labels: {_target_: common.losses.PseudoLabels}
 
 fresh: true
 labeled_share: null

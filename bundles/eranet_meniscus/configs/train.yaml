@@ -69,6 +69,7 @@ inferer:
   _target_: common.inferers.SliceInferer
   patch_size: "$@plan.patch_size"
   context: "@context"
+  pairs: "$@knee.pairs"
   precision: "@precision"
 cleanup:
   _target_: Compose
@@ -133,17 +134,17 @@ mixed_slices:
 optimizer: {_target_: torch.optim.AdamW, _mode_: callable, lr: "@learning_rate", weight_decay: 0.05}
 schedule: {_target_: common.schedules.WarmupCosine, warmup: 50}
 learner: {_target_: common.learner.Learner, optimizer: "@optimizer", schedule: "@schedule"}
-labeled_loss: {_target_: common.losses.SegmentationLoss, cross_entropy: 1, dice: 1}
-unlabeled_loss: {_target_: common.losses.SegmentationLoss, cross_entropy: 1, dice: 1}
+labeled_loss: {_target_: common.losses.SegmentationLoss, cross_entropy: 1, dice: 1, pairs: "$@knee.pairs"}
+unlabeled_loss: {_target_: common.losses.SegmentationLoss, cross_entropy: 1, dice: 1, pairs: "$@knee.pairs"}
 supervised: {_target_: common.methods.Supervised, learner: "@learner", loss: "@labeled_loss"}
 mean_teacher:
   _target_: common.methods.MeanTeacher
   student: "@learner"  # U1
   teacher: {_target_: common.learner.AveragedTeacher, decay: 0.99}  # U2
+  pseudo_labels: {_target_: common.losses.PseudoLabels, threshold: 0.9, pairs: "$@knee.pairs"}
   strong_view: "@strong_view"
   labeled_loss: "@labeled_loss"
   unlabeled_loss: "@unlabeled_loss"
-  threshold: 0.9
   prototype_loss: {_target_: common.losses.PrototypeConsistencyLoss}
   prototype_weight: {_target_: common.schedules.GaussianRamp, peak: 0.1, sharpness: 10}
 

@@ -1,0 +1,29 @@
+"""Pairs of classes that are one tissue on two sides, such as the lateral and the medial meniscus.
+
+A slice shows the tissue far more clearly than the side. Doubt about the side must not count as doubt about the tissue.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+Pairs = Sequence[Sequence[int]]
+
+
+def pool_sides(logits: Tensor, pairs: Pairs) -> Tensor:
+    """Raise each pair's logits (B, C, ...) together, until the likelier side has the probability of both."""
+    if not pairs:
+        return logits
+    channels = list(logits.unbind(1))
+    for first, second in pairs:
+        lift = torch.log1p(torch.exp(-(channels[first] - channels[second]).abs()))
+        channels[first], channels[second] = channels[first] + lift, channels[second] + lift
+    return torch.stack(channels, 1)
+
+
+def with_tissues(shares: Tensor, pairs: Pairs) -> Tensor:
+    """Append each pair's sum to probabilities or one-hot labels (B, C, ...)."""
+    if not pairs:
+        return shares
+    return torch.cat([shares, *((shares[:, first] + shares[:, second])[:, None] for first, second in pairs)], 1)
