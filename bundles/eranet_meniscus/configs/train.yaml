@@ -12,7 +12,7 @@ context_mm: [2.5]  # the network also sees the slices this far away, on both sid
 spacing: null  # millimetres across slices, down and backward
 patch_size: null
 patch_voxels: 36864  # bounds the patch, and the spacing, that are taken from the data; 192 x 192
-max_steps: 24000
+max_steps: 12000
 batch_size: 12  # labelled slices a step, and as many unlabelled or pseudo-labelled
 learning_rate: 0.003
 seed: 0

@@ -9,7 +9,7 @@ labels: null  # structure name to mask value
 spacing: null  # millimetres along right, anterior, superior
 patch_size: null
 patch_voxels: 1003520  # bounds the patch, and the spacing, that are taken from the data; 112 x 112 x 80
-max_steps: 8000
+max_steps: 6000
 batch_size: 2  # labelled patches a step, and as many unlabelled
 learning_rate: 0.002
 seed: 0
@@ -103,7 +103,7 @@ unlabeled_patches:
 # Learning
 optimizer: {_target_: torch.optim.AdamW, _mode_: callable, lr: "@learning_rate", weight_decay: 0.05}
 schedule: {_target_: common.schedules.WarmupCosine, warmup: 50}
-meta_schedule: {_target_: common.schedules.WarmupCosine, warmup: 50, peak: 1.0}
+meta_schedule: {_target_: common.schedules.WarmupCosine, warmup: 50, peak: 0.5}
 learner: {_target_: common.learner.Learner, optimizer: "@optimizer", schedule: "@schedule"}
 teacher: {_target_: common.learner.Learner, optimizer: "@optimizer", schedule: "@meta_schedule"}
 student: {_target_: common.learner.Learner, optimizer: "@optimizer", schedule: "@meta_schedule"}
