@@ -15,6 +15,7 @@ from .survey import Structure, survey_mask
 
 PATCH_MULTIPLE = 16  # the networks halve a patch four times
 SMALLEST_PATCH = 32
+STRUCTURES_SHARE = 0.5  # of a patch; the rest is the context that tells them from their neighbours
 LEAST_COARSENING = 1.15  # a smaller change of spacing is not worth the blur of resampling
 
 Survey = dict[int, Structure]
@@ -58,8 +59,8 @@ def plan_training(
 ) -> Plan:
     """Fill in whichever of `labels`, `spacing` and `patch_size` the user left out.
 
-    The spacing is the scans' median, coarsened if the structures would not fit into `patch_voxels`. The patch is the
-    median scan, cut down to `patch_voxels`. `sole_structure` names the structure of unnamed binary masks.
+    The spacing is the scans' median, coarsened if the structures would fill over half of `patch_voxels`. The patch
+    is the median scan, cut down to `patch_voxels`. `sole_structure` names the structure of unnamed binary masks.
     """
     if not labeled and None in (labels, spacing, patch_size):
         raise InputError("There are no labelled scans to train on. Pass --dataset_dir DATA.")
@@ -71,7 +72,7 @@ def plan_training(
     grids = [grid.turned(grid.turn_to(axcodes, slice_axis)) for grid in grids]
     if spacing is None:
         median = np.median([grid.spacing for grid in grids], axis=0)
-        chosen_spacing = _fit_spacing(median, _extent(surveys), patch_voxels, spatial_dims)
+        chosen_spacing = _fit_spacing(median, _extent(surveys), STRUCTURES_SHARE * patch_voxels, spatial_dims)
     else:
         chosen_spacing = _numbers(spacing, 3, "spacing")
     if patch_size is None:
@@ -125,7 +126,7 @@ def _extent(surveys: list[Survey]) -> np.ndarray:
     return np.median([np.ptp(corners, axis=(0, 1)) for corners in boxes], axis=0)
 
 
-def _fit_spacing(spacing: np.ndarray, extent: np.ndarray, voxels: int, spatial_dims: int) -> np.ndarray:
+def _fit_spacing(spacing: np.ndarray, extent: np.ndarray, voxels: float, spatial_dims: int) -> np.ndarray:
     fitted = spacing.copy()
     patch_axes = fitted[-spatial_dims:]  # a view
     while math.prod(extent[-spatial_dims:] / patch_axes) > voxels:
@@ -134,7 +135,7 @@ def _fit_spacing(spacing: np.ndarray, extent: np.ndarray, voxels: int, spatial_d
 
 
 def _fit_patch(shape: np.ndarray, spacing: np.ndarray, voxels: int) -> np.ndarray:
-    patch = np.maximum(np.ceil(shape / PATCH_MULTIPLE - 0.5) * PATCH_MULTIPLE, SMALLEST_PATCH)
+    patch = np.maximum(np.floor(shape / PATCH_MULTIPLE + 0.25) * PATCH_MULTIPLE, SMALLEST_PATCH)
     while patch.prod() > voxels:
         patch[np.argmax(patch * spacing * (patch > SMALLEST_PATCH))] -= PATCH_MULTIPLE
     return patch

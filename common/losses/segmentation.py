@@ -2,29 +2,40 @@ import torch
 from torch import Tensor, nn
 
 from .pseudo_labels import IGNORED
-from .sides import Pairs, with_tissues
+from .sides import Pairs, with_tissues, without_sides
 
 
 class SegmentationLoss(nn.Module):
     """A weighted sum of cross-entropy, soft Dice and squared error, over the voxels that are not `IGNORED`.
 
     Dice is taken over the whole batch and averaged over the classes, so that patches without a structure are well
-    defined. Each of `pairs` also counts as one class more. The squared error between softmax and one-hot label is the
-    regulariser of STAMP's eq. 1. MONAI's losses cannot ignore voxels.
+    defined. The squared error between softmax and one-hot label is the regulariser of STAMP's eq. 1. MONAI's losses
+    cannot ignore voxels.
+
+    Each of `pairs` (lateral, medial) counts in Dice as one class more. Without `sides`, the two are one class
+    throughout, so that a guess at the side is not learnt.
 
     Call it with logits (B, C, ...) and class indices (B, ...).
     """
 
     def __init__(
-        self, cross_entropy: float = 1.0, dice: float = 0.0, squared_error: float = 0.0, pairs: Pairs = ()
+        self,
+        cross_entropy: float = 1.0,
+        dice: float = 0.0,
+        squared_error: float = 0.0,
+        pairs: Pairs = (),
+        sides: bool = True,
     ) -> None:
         super().__init__()
         self.cross_entropy, self.dice, self.squared_error = cross_entropy, dice, squared_error
-        self.pairs = pairs
+        self.pairs, self.sides = pairs, sides
 
     def forward(self, logits: Tensor, label: Tensor) -> Tensor:
         dtype = torch.promote_types(logits.dtype, torch.float32)
-        log_probability = logits.flatten(2).to(dtype, memory_format=torch.contiguous_format).log_softmax(1)
+        logits = logits.flatten(2).to(dtype, memory_format=torch.contiguous_format)
+        if self.pairs and not self.sides:
+            logits, label = without_sides(logits, label, self.pairs)
+        log_probability = logits.log_softmax(1)
         label = label.flatten(1)[:, None]
         truth = (label == torch.arange(logits.shape[1], device=label.device, dtype=label.dtype)[:, None]).to(dtype)
         counted = (label != IGNORED).sum().clamp(min=1)

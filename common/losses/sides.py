@@ -22,6 +22,16 @@ def pool_sides(logits: Tensor, pairs: Pairs) -> Tensor:
     return torch.stack(channels, 1)
 
 
+def without_sides(logits: Tensor, label: Tensor, pairs: Pairs) -> tuple[Tensor, Tensor]:
+    """Merge each pair into its first class, in logits (B, C, ...) and class indices."""
+    channels = list(logits.unbind(1))
+    for first, second in pairs:
+        channels[first] = torch.logaddexp(channels[first], channels[second])
+        channels[second] = torch.full_like(channels[second], -1e4)
+        label = label.masked_fill(label == second, first)
+    return torch.stack(channels, 1), label
+
+
 def with_tissues(shares: Tensor, pairs: Pairs) -> Tensor:
     """Append each pair's sum to probabilities or one-hot labels (B, C, ...)."""
     if not pairs:

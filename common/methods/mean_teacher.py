@@ -22,12 +22,14 @@ class MeanTeacher(Method):
         strong_view: nn.Module,
         labeled_loss: nn.Module,
         unlabeled_loss: nn.Module,
+        unlabeled_weight: Schedule,
         prototype_loss: nn.Module | None,
         prototype_weight: Schedule,
     ) -> None:
         super().__init__()
         self.student, self.teacher, self.strong_view = student, teacher, strong_view
         self.labeled_loss, self.unlabeled_loss = labeled_loss, unlabeled_loss
+        self.unlabeled_weight = unlabeled_weight
         self.prototype_loss, self.prototype_weight = prototype_loss, prototype_weight
         self.pseudo_labels = pseudo_labels
 
@@ -36,7 +38,7 @@ class MeanTeacher(Method):
         on_labeled, on_strong, *features = self.student(batch.image, strong, features=self.prototype_loss is not None)
         terms = {
             "labeled": self.labeled_loss(on_labeled, batch.label),
-            "unlabeled": self.unlabeled_loss(on_strong, pseudo),
+            "unlabeled": self.unlabeled_weight(clock) * self.unlabeled_loss(on_strong, pseudo),
         }
         if self.prototype_loss is not None:
             terms["prototype"] = self.prototype_weight(clock) * self.prototype_loss(on_strong, *features)

@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 
 from torch import Tensor, nn
+from torch.nn import functional
 
 
 class VNet(nn.Module):
@@ -64,6 +65,14 @@ def unfold(volume: Tensor) -> Tensor:
     return blocks.reshape(batch, channels // 8, x * 2, y * 2, z * 2)
 
 
+class _Convolution(nn.Conv3d):
+    def forward(self, input: Tensor) -> Tensor:
+        if input.shape[2] < 3 and input.is_cpu:
+            # oneDNN's bfloat16 weight gradient is garbage when it pads a first axis that is shorter than the kernel.
+            return functional.conv3d(functional.pad(input, (0, 0, 0, 0, 1, 1)), self.weight, padding=(0, 1, 1))
+        return functional.conv3d(input, self.weight, padding=1)
+
+
 class _Up(nn.Module):
     def __init__(self, coarse: int, fine: int, depth: int) -> None:
         super().__init__()
@@ -76,7 +85,7 @@ class _Up(nn.Module):
 
 def _level(in_channels: int, width: int, depth: int) -> nn.Sequential:
     inputs = [in_channels] + [width] * (depth - 1)
-    return nn.Sequential(*(_unit(nn.Conv3d(channels, width, 3, padding=1, bias=False)) for channels in inputs))
+    return nn.Sequential(*(_unit(_Convolution(channels, width, 3, padding=1, bias=False)) for channels in inputs))
 
 
 def _unit(convolution: nn.Conv3d | nn.ConvTranspose3d) -> nn.Sequential:

@@ -10,7 +10,7 @@ from .class_map import ClassMapTransform
 LEAST_SEPARATION_MM = 25  # the compartments' centres lie about 45 mm apart, the halves of one about 15
 MOST_STRAY_MM = 20  # the fragments of a torn meniscus lie closer than this to its main piece
 ONE_SIDED_SHARE = 0.8
-LENGTH_WEIGHT = 2  # the usual difference in length, a fifth, counts as much as a lead of 0.4 in the votes
+LENGTH_WEIGHT = 4  # the usual difference in length, a fifth, counts as much as a lead of 0.8 in the votes
 
 
 class KeepCompartmentsd(ClassMapTransform):

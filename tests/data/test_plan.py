@@ -16,7 +16,7 @@ def test_the_spacing_is_kept_if_the_structures_fit_and_coarsened_if_not(tmp_path
     small = plan(tmp_path, box((100, 100, 40)), affine=np.diag([1, 1, 3, 1]), patch_voxels=64 * 64 * 32)
     assert (small.spacing, small.patch_size) == ([1, 1, 3], [64, 64, 32])
     large = plan(tmp_path, box((100,) * 3, start=0, stop=64), patch_voxels=32**3)
-    assert (large.spacing, large.patch_size) == (pytest.approx([2] * 3, rel=0.01), [32] * 3)
+    assert (large.spacing, large.patch_size) == (pytest.approx([2 * 2 ** (1 / 3)] * 3, rel=0.01), [32] * 3)
 
 
 def test_structures_are_named_from_the_options_the_data_set_or_the_masks(tmp_path, capsys):

@@ -31,4 +31,5 @@ def test_doubt_about_the_side_is_no_doubt_about_the_tissue():
     wrong_side, missed = sure[:, :, [0, 2]], sure[:, :, [0, 0]]
     dice = SegmentationLoss(0, dice=1, pairs=[(1, 2)])
     assert dice(wrong_side, label) == pytest.approx(1 - (1 + 0.5 + 0.5 + 1) / 4)
+    assert SegmentationLoss(1, 1, pairs=[(1, 2)], sides=False)(wrong_side, label) == pytest.approx(0)
     assert dice(missed, label) == pytest.approx(1 - (0.75 + 0.5 + 1 + 0.5) / 4)

@@ -15,7 +15,7 @@ from tests.helpers import clock
 @pytest.fixture
 def method():
     student = Learner(partial(torch.optim.Adam, lr=0.01), PolynomialDecay())
-    losses = SegmentationLoss(dice=1), SegmentationLoss(), PrototypeConsistencyLoss()
+    losses = SegmentationLoss(dice=1), SegmentationLoss(), GaussianRamp(1, 0), PrototypeConsistencyLoss()
     made = MeanTeacher(student, AveragedTeacher(), PseudoLabels(), Chain(), *losses, GaussianRamp())
     made.start(UNet(1, 3, [4] * 5), torch.device("cpu"))
     return made

@@ -1,8 +1,11 @@
+import itertools
+
 import pytest
 import torch
 
 from common.networks import UNet, VNet
 from common.networks.vnet import fold, unfold
+from common.runtime.devices import autocast, place
 
 
 def test_the_classic_vnet_has_the_literatures_size():
@@ -28,3 +31,14 @@ def test_logits_have_the_inputs_size_and_torchscript_agrees(network, shape):
     logits = network.eval()(image)
     assert logits.shape == (2, 3, *shape[2:])
     torch.testing.assert_close(torch.jit.script(network)(image), logits)
+
+
+@pytest.mark.parametrize("shape", list(itertools.product((32, 48), repeat=3)))
+def test_bfloat16_gradients_follow_float32_on_small_patches(shape):
+    network, image = place(VNet(widths=[32] * 5, dropout=0), torch.device("cpu")).eval(), torch.randn(2, 1, *shape)
+    gradients = []
+    for bfloat16 in (False, True):
+        with autocast(image.device, bfloat16):
+            loss = network(image).float().square().mean()
+        gradients.append(torch.autograd.grad(loss, list(network.parameters())))
+    assert all((exact - ours).norm() < 0.5 * exact.norm() for exact, ours in zip(*gradients, strict=True))

@@ -22,6 +22,7 @@ labeled_view: "@edge_replacement"
 strong_view: "@edge_replacement"
 foreground: 0
 unlabeled_loss: {_target_: common.losses.SegmentationLoss, cross_entropy: 1}
+mean_teacher::unlabeled_weight::sharpness: 0  # constant
 labeled_loss::pairs: []
 inferer::pairs: []
 mean_teacher::pseudo_labels: {_target_: common.losses.PseudoLabels}

@@ -135,7 +135,7 @@ optimizer: {_target_: torch.optim.AdamW, _mode_: callable, lr: "@learning_rate",
 schedule: {_target_: common.schedules.WarmupCosine, warmup: 50}
 learner: {_target_: common.learner.Learner, optimizer: "@optimizer", schedule: "@schedule"}
 labeled_loss: {_target_: common.losses.SegmentationLoss, cross_entropy: 1, dice: 1, pairs: "$@knee.pairs"}
-unlabeled_loss: {_target_: common.losses.SegmentationLoss, cross_entropy: 1, dice: 1, pairs: "$@knee.pairs"}
+unlabeled_loss: {_target_: common.losses.SegmentationLoss, cross_entropy: 1, dice: 1, pairs: "$@knee.pairs", sides: false}
 supervised: {_target_: common.methods.Supervised, learner: "@learner", loss: "@labeled_loss"}
 mean_teacher:
   _target_: common.methods.MeanTeacher
@@ -145,6 +145,7 @@ mean_teacher:
   strong_view: "@strong_view"
   labeled_loss: "@labeled_loss"
   unlabeled_loss: "@unlabeled_loss"
+  unlabeled_weight: {_target_: common.schedules.GaussianRamp, peak: 1, sharpness: 5}
   prototype_loss: {_target_: common.losses.PrototypeConsistencyLoss}
   prototype_weight: {_target_: common.schedules.GaussianRamp, peak: 0.1, sharpness: 10}
 
