@@ -15,12 +15,12 @@ class WorkingCopy(nn.Module):
     network: Any
 
     def start(self, network: nn.Module, device: torch.device, bfloat16: bool = False) -> None:
-        self.network, self.bfloat16 = place(deepcopy(network), device), bfloat16
+        self.network, self.mixed_precision = place(deepcopy(network), device), bfloat16
 
     def forward(self, *views: Tensor, features: bool = False) -> tuple[Tensor, ...]:
         """The logits of each view, from one pass over them all. With `features`, the last view's features follow."""
         images, sizes = channels_last(torch.cat(views)), [len(view) for view in views]
-        with autocast(images.device, self.bfloat16):
+        with autocast(images.device, self.mixed_precision):
             if not features:
                 return self.network(images).split(sizes)
             logits, decoded = self.network.logits_and_features(images)

@@ -16,7 +16,7 @@ def score(prediction: np.ndarray, truth: np.ndarray, spacing: Sequence[float] | 
     """
     box = _bounding_box(prediction | truth)
     prediction, truth = prediction[box], truth[box]
-    predicted, true, shared = (np.count_nonzero(mask) for mask in (prediction, truth, prediction & truth))
+    predicted, true, shared = (int(np.count_nonzero(mask)) for mask in (prediction, truth, prediction & truth))
     scores = dict.fromkeys(METRICS, math.nan) | {
         "dice": _ratio(2 * shared, predicted + true),
         "jaccard": _ratio(shared, predicted + true - shared),
@@ -32,7 +32,7 @@ def score(prediction: np.ndarray, truth: np.ndarray, spacing: Sequence[float] | 
 
 
 def _ratio(part: float, whole: float) -> float:
-    return float(part / whole) if whole else math.nan
+    return part / whole if whole else math.nan
 
 
 def _bounding_box(mask: np.ndarray) -> tuple[slice, ...]:

@@ -1,35 +1,71 @@
-"""A case is a MONAI data dictionary: the path of an `image` and, if it is labelled, of its `label`."""
+"""A case is a MONAI data dictionary of strings.
 
+It has the path of an `image` and, if it is labelled, of its `label`. It may have a `name`, a `patient`, and the
+`volume` to read from a file that holds several.
+"""
+
+import hashlib
 import re
-from collections import Counter
-from collections.abc import Iterable
 from pathlib import Path
 
-from ..runtime.errors import InputError, listing
-from .reading import ATRIAL_H5
+from ..runtime.errors import InputError
+from ..runtime.files import file_digest
+from .formats.dicom import dicom_files, patient_key
+from .formats.hdf5 import ATRIAL_H5
 
 Case = dict[str, str]
 
-_EXTENSION = re.compile(r"\.(nii(\.gz)?|h5)$", re.IGNORECASE)
+MASK_EXTENSIONS = (".seg.nrrd", ".seg", ".mat")
+EXTENSIONS = (*MASK_EXTENSIONS, ".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd", ".h5", ".hdf5", ".im")
+NAMED_BY_FOLDER = (ATRIAL_H5, "lgemri.nrrd", "laendo.nrrd")
+
+_SCAN_OF_PATIENT = re.compile(r"([_-](frame\d+|v\d\d|ses-.+|ed|es|left|right))+$", re.IGNORECASE)
+_DATA_FILE = re.compile(rb"^(?:ElementDataFile\s*=|data ?file:)\s*(.+?)\s*$", re.MULTILINE)
 
 
-def is_volume(path: Path) -> bool:
-    return not path.name.startswith(".") and bool(_EXTENSION.search(path.name))
+def extension(path: Path) -> str:
+    return next((each for each in EXTENSIONS if path.name.lower().endswith(each)), "")
 
 
 def file_name(path: str | Path) -> str:
-    """The case that a file belongs to."""
+    """The case that a file or a DICOM folder belongs to."""
     path = Path(path)
-    return path.parent.name if path.name.lower() == ATRIAL_H5 else _EXTENSION.sub("", path.name)
+    if path.name.lower() in NAMED_BY_FOLDER:
+        return path.parent.name
+    return path.name[: len(path.name) - len(extension(path))]
 
 
 def case_name(case: Case) -> str:
     return case.get("name") or file_name(case["image"])
 
 
-def by_name(paths: Iterable[Path]) -> dict[str, Path]:
-    named = sorted((file_name(path), path) for path in paths)
-    counts = Counter(name for name, _ in named)
-    if twice := [path for name, path in named if counts[name] > 1]:
-        raise InputError(f"These files would be the same case: {listing(twice)}. Keep one of each.")
-    return dict(named)
+def patients_of(cases: list[Case]) -> list[str]:
+    """Each case's patient: as given, else from its DICOM header, else its name less a visit, frame or side."""
+    headers = [None if "patient" in case else _header_patient(Path(case["image"])) for case in cases]
+    if len(set(headers) - {None}) == 1:  # anonymisers often give everyone one ID
+        headers = [None] * len(cases)
+    return [
+        case.get("patient") or header or _SCAN_OF_PATIENT.sub("", case_name(case))
+        for case, header in zip(cases, headers, strict=True)
+    ]
+
+
+def case_digest(case: Case) -> str:
+    """A hash of all that a case's arrays are read from."""
+    files = [file for role in ("image", "label") if role in case for file in _files_of(Path(case[role]))]
+    return hashlib.sha256(repr((case.get("volume"), [file_digest(file) for file in files])).encode()).hexdigest()
+
+
+def _header_patient(path: Path) -> str | None:
+    try:
+        return patient_key(path) if path.is_dir() else None
+    except InputError:
+        return None  # the check names the folder, with all other faults
+
+
+def _files_of(path: Path) -> list[Path]:
+    if path.is_dir():
+        return dicom_files(path)
+    if extension(path) in (".mhd", ".nhdr") and (match := _DATA_FILE.search(path.read_bytes())):
+        return [path, *filter(Path.is_file, [path.parent / match[1].decode()])]
+    return [path]

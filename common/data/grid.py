@@ -16,6 +16,10 @@ class Grid(NamedTuple):
     def spacing(self) -> np.ndarray:
         return affines.voxel_sizes(self.affine)
 
+    @property
+    def voxel_volume(self) -> float:
+        return float(abs(np.linalg.det(self.affine)))
+
     def turn_to(self, axcodes: str, slice_axis: int | None = None) -> np.ndarray:
         """The nibabel orientation that makes the axes point to `axcodes`, with `slice_axis`, if given, first."""
         turn = orientations.ornt_transform(
@@ -42,7 +46,7 @@ class Grid(NamedTuple):
         return Grid(shape, self.affine @ affines.from_matvec(np.diag(zoom), (zoom - 1) / 2))
 
     def shape_at(self, spacing: np.ndarray | list[float]) -> tuple[int, ...]:
-        return tuple(max(1, round(size)) for size in self.shape * self.spacing / spacing)
+        return tuple(max(1, round(size)) for size in np.multiply(self.shape, self.spacing) / spacing)
 
     def matches(self, other: "Grid") -> bool:
         """Whether the two agree to a small part of a voxel everywhere."""

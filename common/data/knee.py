@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ..runtime.errors import InputError, listing
+from .labels import plain_name
 from .plan import Plan
 
 
@@ -20,7 +21,7 @@ class Knee:
     def __init__(self, plan: Plan, menisci: Sequence[str] | str | None = None) -> None:
         if menisci is None:
             menisci = [name for name in plan.labels if "menisc" in name.lower()]
-        names = list(menisci) if isinstance(menisci, list | tuple) else [menisci]
+        names = [plain_name(str(name)) for name in (menisci if isinstance(menisci, list | tuple) else [menisci])]
         if unknown := [name for name in names if name not in plan.labels]:
             raise InputError(f"menisci names {listing(unknown)}, but the structures are {listing(plan.labels)}.")
         self.menisci = plan.classes_of(names)

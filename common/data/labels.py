@@ -1,23 +1,54 @@
 """Structures: their names, their values in users' masks, and their class indices inside a network."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
-from ..runtime.errors import InputError, as_count
+from ..runtime.errors import InputError, as_count, listing
 
 MOST_STRUCTURES = 100
+BINARY_VALUES = frozenset({1, 255})
+
+_KNEE = ("lateral_meniscus", "medial_meniscus", "lateral_tibial_cartilage", "medial_tibial_cartilage")
+PRESETS = {
+    "imorphics": dict(zip(_KNEE, (5, 6, 2, 3), strict=True)),
+    "iwoai": dict(zip(_KNEE, (5, 6, 3, 2), strict=True)),
+    "skm_tea": dict(zip(_KNEE, (6, 5, 4, 3), strict=True)),
+    "atrial_challenge": {"left_atrium": 255},
+}
 
 
 def as_labels(labels: object) -> dict[str, int]:
-    """Check the `labels` option: structure name to mask value."""
+    """Check the `labels` option: structure name to mask value, or the name of a preset."""
+    if isinstance(labels, str):
+        labels = PRESETS.get(labels.lower().replace("-", "_"), labels)
     if not isinstance(labels, Mapping):
-        raise InputError(f"""labels must map names to mask values, such as '{{"left_atrium": 1}}', not {labels!r}.""")
-    named = {str(name): as_count(value, f"The label value of {name}", least=0) for name, value in labels.items()}
+        raise InputError(
+            f"""labels must map names to mask values, such as '{{"left_atrium": 1}}', """
+            f"or be one of {listing(PRESETS)}; not {labels!r}."
+        )
+    named = {
+        plain_name(str(name)): as_count(value, f"The label value of {name}", least=0) for name, value in labels.items()
+    }
     named = {name: value for name, value in named.items() if value}
     if not 0 < len(named) <= MOST_STRUCTURES or len(set(named.values())) < len(named) or max(named.values()) >= 2**16:
         raise InputError(f"labels needs 1 to {MOST_STRUCTURES} structures with distinct values below 65536: {labels}.")
     return named
+
+
+def plain_name(name: str) -> str:
+    return "_".join(name.lower().split())
+
+
+def read_names(labels: Any, source: object) -> dict[str, int] | None:
+    """The `labels` of a data set's description, in the Decathlon's notation or in nnU-Net's."""
+    try:
+        pairs = (labels or {}).items()
+        named = {str(b): int(a) for a, b in pairs} if all(a.isdigit() for a, _ in pairs) else dict(pairs)
+        return {plain_name(name): int(value) for name, value in named.items() if int(value)} or None
+    except (AttributeError, TypeError, ValueError) as error:
+        raise InputError(f"Cannot read the labels in {source}: each needs one name and one value.") from error
 
 
 def numbered_labels(values: Iterable[int]) -> dict[str, int]:

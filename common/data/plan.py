@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..runtime.errors import InputError, as_count, listing
+from ..runtime.errors import InputError, as_count
 from ..runtime.threads import map_threads
-from .cases import Case, case_name
-from .labels import as_labels, numbered_labels
+from .cases import Case
 from .reading import read_grid
 from .survey import Structure, survey_mask
 
 PATCH_MULTIPLE = 16  # the networks halve a patch four times
 SMALLEST_PATCH = 32
+MOST_PATCH_VOXELS = 2**26
 STRUCTURES_SHARE = 0.5  # of a patch; the rest is the context that tells them from their neighbours
 LEAST_COARSENING = 1.15  # a smaller change of spacing is not worth the blur of resampling
 
@@ -47,28 +47,24 @@ class Plan:
 def plan_training(
     labeled: Sequence[Case],
     unlabeled: Sequence[Case],
+    labels: dict[str, int],
     patch_voxels: int,
     axcodes: str,
     spatial_dims: int = 3,
     slice_axis: int | None = None,
-    labels: object = None,
-    dataset_labels: dict[str, int] | None = None,
-    sole_structure: str | None = None,
     spacing: object = None,
     patch_size: object = None,
 ) -> Plan:
-    """Fill in whichever of `labels`, `spacing` and `patch_size` the user left out.
+    """Fill in whichever of `spacing` and `patch_size` the user left out.
 
     The spacing is the scans' median, coarsened if the structures would fill over half of `patch_voxels`. The patch
-    is the median scan, cut down to `patch_voxels`. `sole_structure` names the structure of unnamed binary masks.
+    is the median scan, cut down to `patch_voxels`.
     """
-    if not labeled and None in (labels, spacing, patch_size):
+    if not labeled and None in (spacing, patch_size):
         raise InputError("There are no labelled scans to train on. Pass --dataset_dir DATA.")
     patch_voxels = as_count(patch_voxels, "patch_voxels", least=SMALLEST_PATCH**spatial_dims)
-    surveys = map_threads(lambda case: survey_mask(case, axcodes, slice_axis), labeled)
-    named = _choose_labels(labeled, surveys, labels, dataset_labels, sole_structure)
-    surveys = [{value: survey[value] for value in named.values() if value in survey} for survey in surveys]
-    grids = [read_grid(case["image"]) for case in (*labeled, *unlabeled)]
+    surveys = map_threads(lambda case: survey_mask(case, labels, axcodes, slice_axis), labeled)
+    grids = [read_grid(case) for case in (*labeled, *unlabeled)]
     grids = [grid.turned(grid.turn_to(axcodes, slice_axis)) for grid in grids]
     if spacing is None:
         median = np.median([grid.spacing for grid in grids], axis=0)
@@ -82,42 +78,12 @@ def plan_training(
         patch = _numbers(patch_size, spatial_dims, "patch_size")
         if (patch % PATCH_MULTIPLE).any():
             raise InputError(f"Each patch_size must be a multiple of {PATCH_MULTIPLE}, not {patch_size!r}.")
+    if math.prod(patch) > MOST_PATCH_VOXELS:
+        raise InputError(f"patch_size {patch_size!r} is over the limit of {MOST_PATCH_VOXELS:,} voxels.")
     one_piece = [
-        name for name, value in named.items() if all(survey[value].one_piece for survey in surveys if value in survey)
+        name for name, value in labels.items() if all(survey[value].one_piece for survey in surveys if value in survey)
     ]
-    return Plan(named, chosen_spacing.round(5).tolist(), patch.astype(int).tolist(), one_piece)
-
-
-def _choose_labels(
-    cases: Sequence[Case], surveys: list[Survey], given: object, dataset: dict[str, int] | None, sole: str | None
-) -> dict[str, int]:
-    values = {value for survey in surveys for value in survey}
-    if cases and not values:
-        raise InputError(f"Every label is empty: {listing(map(case_name, cases))}.")
-    if given is not None:
-        labels = as_labels(given)
-    elif len(values) == 1 and (len(dataset) == 1 if dataset else sole):
-        labels = {next(iter(dataset)) if dataset else str(sole): min(values)}  # a binary mask may be 0/1 or 0/255
-    else:
-        labels = as_labels(dataset or numbered_labels(values))
-    hint = """Choose the structures with --labels '{"name": value}'."""
-    if cases and (absent := [f"{name} ({value})" for name, value in labels.items() if value not in values]):
-        raise InputError(
-            f"No training mask holds {listing(absent)}; their values are {listing(sorted(values))}. {hint}"
-        )
-    if others := sorted(values - set(labels.values())):
-        if given is None:
-            raise InputError(f"The masks hold values that the data set does not name: {listing(others)}. {hint}")
-        print(f"Mask values that count as background: {listing(others, most=len(others))}.")
-    if (
-        given is None
-        and not dataset
-        and len(values) > 1
-        and all(len(survey) == 1 for survey in surveys)
-        and 255 in values
-    ):
-        raise InputError(f"Some masks are 0/255 and others use {listing(sorted(values - {255}))}. Save them alike.")
-    return labels
+    return Plan(labels, chosen_spacing.round(5).tolist(), patch.astype(int).tolist(), one_piece)
 
 
 def _extent(surveys: list[Survey]) -> np.ndarray:

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from ..runtime.errors import InputError, as_count
-from .cases import Case
+from ..runtime.errors import InputError, as_count, listing
+from .cases import Case, case_name, patients_of
 from .layouts import find_collection
 
+PATIENTS_PER_HELD_OUT = 10
+MOST_HELD_OUT = 5
 MOST_TRAINING_SCANS_SCORED = 4
 
 
@@ -14,36 +16,52 @@ class Split:
     labeled: list[Case] = field(default_factory=list)
     unlabeled: list[Case] = field(default_factory=list)
     validation: list[Case] = field(default_factory=list)
-    labels: dict[str, int] | None = None
+    test: list[Case] = field(default_factory=list)
+    labels: dict[str, int] | str | None = None
+
+    @property
+    def scored(self) -> list[Case]:
+        """Without a validation set, a few training scans: their scores show only that the network fits them."""
+        return self.validation or self.labeled[:MOST_TRAINING_SCANS_SCORED]
 
 
-def split_dataset(dataset_dir: object, labeled: int | None = None, validation: int = 0) -> Split:
-    """Split a folder's training scans. Test scans take no part.
+def split_dataset(
+    dataset_dir: object, labeled: int | None = None, validation: int | None = None, volume: object = None
+) -> Split:
+    """Split a data set's training scans by patient.
 
     Args:
         dataset_dir: without one the split is empty, for callers such as MONAI Label that supply cases themselves.
         labeled: keep the labels of only the first N labelled scans.
-        validation: hold the last N labelled scans out of training, and score each stage on them. With none, stages
-            are scored on a few training scans, which shows only that the network fits them.
+        validation: hold the last N labelled patients out of training, with all their scans. By default one in ten, at
+            most five; and none if `labeled` is given or the data set has a validation set of its own.
     """
     if dataset_dir is None:
         return Split()
-    collection = find_collection(dataset_dir)
-    with_labels = [case for case in collection.train if "label" in case]
-    if not with_labels:
-        raise InputError(f"No training scan in {dataset_dir} has a label. Put masks in labelsTr, named as their scans.")
-    available = len(with_labels) - as_count(validation, "validation", least=0)
-    count = max(available, 1) if labeled is None else as_count(labeled, "labeled")
-    if count > available:
+    collection = find_collection(dataset_dir, volume)
+    by_patient = list(zip(collection.train, patients_of(collection.train), strict=True))
+    patients = list(dict.fromkeys(patient for case, patient in by_patient if "label" in case))
+    if not patients:
+        raise InputError(f"No training scan in {dataset_dir} has a label. Each mask needs the name of its scan.")
+    own_validation = [case for case in collection.validation if "label" in case]
+    if validation is None:
+        spare = labeled is None and not own_validation
+        validation = min(MOST_HELD_OUT, len(patients) // PATIENTS_PER_HELD_OUT) if spare else 0
+    held_out = patients[::-1][: as_count(validation, "validation", least=0)]
+    training = [case for case, patient in by_patient if patient not in held_out]
+    scored = [case for case, patient in by_patient if patient in held_out and "label" in case]
+
+    with_labels = [case for case in training if "label" in case]
+    count = max(len(with_labels), 1) if labeled is None else as_count(labeled, "labeled")
+    if count > len(with_labels):
         raise InputError(
-            f"{dataset_dir} has {len(with_labels)} labelled training scans, "
-            f"too few for {count} to train on and {validation} to validate on."
+            f"{dataset_dir} has {len(with_labels) + len(scored)} labelled training scans, "
+            f"too few for {count} to train on" + (f" beside {validation} patients to validate on." if held_out else ".")
         )
-    chosen, held_out = with_labels[:count], with_labels[available:]
-    taken = {case["image"] for case in chosen + held_out}
+    chosen = with_labels[:count]
     unlabeled = [
-        {key: value for key, value in case.items() if key != "label"}
-        for case in collection.train
-        if case["image"] not in taken
+        {key: value for key, value in case.items() if key != "label"} for case in training if case not in chosen
     ]
-    return Split(chosen, unlabeled, held_out or chosen[:MOST_TRAINING_SCANS_SCORED], collection.labels)
+    if scored:
+        print(f"Held out for validation: {listing(map(case_name, scored))}. With --validation 0 they are trained on.")
+    return Split(chosen, unlabeled, own_validation + scored, collection.test, collection.labels)

@@ -1,15 +1,14 @@
 """What the labelled scans say about their structures."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
 
-from ..runtime.errors import InputError
 from .cases import Case
-from .grid import Volume, mask_onto
-from .labels import MOST_STRUCTURES, values_in
-from .reading import read_grid, read_mask
+from .labels import values_in
+from .reading import read_grid, read_label
 
 ONE_PIECE_SHARE = 0.95  # hand-drawn masks often have a few stray voxels
 
@@ -23,14 +22,11 @@ class Structure:
     one_piece: bool
 
 
-def survey_mask(case: Case, axcodes: str, slice_axis: int | None) -> dict[int, Structure]:
-    grid = read_grid(case["image"])
-    mask = Volume(mask_onto(read_mask(case["label"]), grid, case["label"]), grid.affine)
-    mask = mask.turned(grid.turn_to(axcodes, slice_axis))
-    values = values_in(mask.array)
-    if len(values) > MOST_STRUCTURES:
-        raise InputError(f"{case['label']} has {len(values)} different values. Are image and label swapped?")
-    boxes, spacing = ndimage.find_objects(mask.array), mask.grid.spacing
+def survey_mask(case: Case, labels: Mapping[str, int], axcodes: str, slice_axis: int | None) -> dict[int, Structure]:
+    grid = read_grid(case)
+    mask = read_label(case, labels, grid.turned(grid.turn_to(axcodes, slice_axis)))
+    values = values_in(mask.array) & set(labels.values())
+    boxes, spacing = ndimage.find_objects(mask.array, max(labels.values())), mask.grid.spacing
     structures = {}
     for value in values:
         box = boxes[value - 1]

@@ -13,6 +13,8 @@ from .grid import Volume
 def write_mask(path: Path, mask: Volume, scan: Path, overwrite: bool = False) -> None:
     image = nibabel.Nifti1Image(mask.array, mask.affine)
     image.header.set_xyzt_units("mm")
+    image.set_qform(mask.affine, "scanner")  # ITK falls back on it where the sform is sheared
+    image.set_sform(mask.affine, "scanner")
     if scan.name.lower().endswith((".nii", ".nii.gz")):
         # Viewers differ in which of the two forms they trust, so the mask gets the scan's own pair.
         source = nibabel.load(scan).header

@@ -76,7 +76,7 @@ class Trainer(engines.Trainer):
         self.add_event_handler(Events.STARTED, self._start_next_stage)
         self.add_event_handler(Events.ITERATION_COMPLETED, self._after_step)
 
-    def run(self) -> None:
+    def run(self) -> None:  # type: ignore[override]
         device = self.acceleration.device
         with self.folder.claimed(), torch.cuda.device(device) if device.type == "cuda" else nullcontext():
             if self.folder.finished:

@@ -1,3 +1,4 @@
+import torch
 from torch import Tensor, nn
 
 from ..learner import AveragedTeacher, Learner
@@ -42,7 +43,7 @@ class MeanTeacher(Method):
         }
         if self.prototype_loss is not None:
             terms["prototype"] = self.prototype_weight(clock) * self.prototype_loss(on_strong, *features)
-        loss = sum(terms.values())
+        loss = torch.stack(list(terms.values())).sum()
         self.student.descend(loss, clock)
         self.teacher.follow(self.student, clock)
         return {"loss": loss, **terms}

@@ -1,3 +1,4 @@
+import torch
 from torch import Tensor, nn
 
 from ..learner import Learner, dot
@@ -61,7 +62,7 @@ class Stamp(Method):
         }
         if on_strong:
             terms["teacher_strong"] = self.teacher_consistency * self.student_loss(*on_strong, strong_pseudo)
-        loss = sum(terms.values())
+        loss = torch.stack(list(terms.values())).sum()
         self.teacher.descend(loss, clock)  # eq. 6
         return {"loss": loss, **terms, "student_pseudo": student_loss, "student_labeled": student_labeled, "h": h}
 

@@ -67,5 +67,5 @@ class _Up(nn.Module):
 
 def _level(in_channels: int, width: int) -> nn.Module:
     return TwoConv(
-        2, in_channels, width, ("leakyrelu", {"negative_slope": SLOPE, "inplace": True}), "batch", False, None
-    )  # type: ignore[arg-type]
+        2, in_channels, width, ("leakyrelu", {"negative_slope": SLOPE, "inplace": True}), "batch", False, 0.0
+    )

@@ -9,9 +9,9 @@ from monai.data import Dataset
 from monai.transforms import Compose
 from torch import Tensor
 
-from ..data.cases import Case
+from ..data.cases import Case, case_digest
 from ..runtime.errors import as_path
-from ..runtime.files import atomic, file_digest
+from ..runtime.files import atomic
 
 CACHE_VERSION = 1  # raise it when a transform's result changes
 STORED_AS = {"image": torch.float16, "label": torch.uint8}
@@ -31,9 +31,8 @@ class CachedScans(Dataset):
 
     def _transform(self, index: int) -> dict[str, Tensor]:
         case = self.data[index]
-        digests = {key: file_digest(case[key]) for key in STORED_AS if key in case}
-        entry = hashlib.sha256(self.recipe + repr(digests).encode()).hexdigest()[:32]
-        paths = {key: self.cache_dir / f"{entry}.{key}.npy" for key in digests}
+        entry = hashlib.sha256(self.recipe + case_digest(case).encode()).hexdigest()[:32]
+        paths = {key: self.cache_dir / f"{entry}.{key}.npy" for key in STORED_AS if key in case}
         if not all(path.exists() for path in paths.values()):
             prepared = apply_transforms(self.transform, case)
             for key, path in paths.items():

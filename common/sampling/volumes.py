@@ -47,7 +47,7 @@ class Volumes(NamedTuple):
         """As `nearest`, but linear along all except the first `nearest_axes`."""
         index = self.starts[volume].view(-1, 1, 1, 1)
         sizes = self.shapes[volume].T.reshape(3, -1, 1, 1, 1)
-        strides = (sizes[1] * sizes[2], sizes[2], 1)
+        strides: tuple[Tensor | int, ...] = (sizes[1] * sizes[2], sizes[2], 1)
         blends = []
         for axis, (place, size, stride) in enumerate(zip(places, sizes, strides, strict=True)):
             position = torch.minimum((place * size - 0.5).clamp(min=0), size - 1)

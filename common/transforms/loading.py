@@ -1,6 +1,6 @@
 """Reading scans and masks into MONAI data dictionaries."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 
 import numpy as np
 import torch
@@ -8,9 +8,10 @@ from monai.config import KeysCollection
 from monai.data import MetaTensor
 from monai.transforms import MapTransform
 
-from ..data.grid import Grid, mask_onto
+from ..data.cases import Case
+from ..data.grid import Grid
 from ..data.labels import to_classes
-from ..data.reading import read_image, read_mask
+from ..data.reading import read_image, read_label
 
 
 class LoadScand(MapTransform):
@@ -19,7 +20,7 @@ class LoadScand(MapTransform):
     def __call__(self, data: Mapping) -> dict:
         result = dict(data)
         for key in self.key_iterator(result):
-            array, affine = read_image(data[key])
+            array, affine = read_image(_case(data, image=key))
             meta = {"filename_or_obj": str(data[key]), "original_affine": affine, "spatial_shape": array.shape}
             result[key] = MetaTensor(torch.from_numpy(array)[None], affine=torch.from_numpy(affine), meta=meta)
         return result
@@ -38,9 +39,16 @@ class LoadLabeld(MapTransform):
     def __call__(self, data: Mapping) -> dict:
         result = dict(data)
         for key in self.key_iterator(result):
-            mask = mask_onto(read_mask(data[key]), turned_scan_grid(data[self.image_key]), data[key])
+            image = data[self.image_key]
+            case = _case(data, label=key) | {"image": image.meta["filename_or_obj"]}
+            mask = read_label(case, self.labels, turned_scan_grid(image)).array
             result[key] = torch.from_numpy(np.ascontiguousarray(to_classes(mask, self.labels)))[None]
         return result
+
+
+def _case(data: Mapping, **keys: Hashable) -> Case:
+    case = {role: str(data[key]) for role, key in keys.items()}
+    return case | ({"volume": str(data["volume"])} if data.get("volume") is not None else {})
 
 
 def current_grid(image: MetaTensor) -> Grid:

@@ -75,7 +75,7 @@ def adopt_trained_model(bundle_root: object) -> None:
     config, saved = workflow.parser.get(), read_json(trained)
     declared = ConfigParser(read_config(workflow.config_root_path, "inference"))
     declared.resolve_macro_and_relative_ids()
-    for key in model_keys(saved) | {"plan"}:
+    for key in model_keys(saved) | {"plan", "volume"}:
         if config.get(key) == declared.get(key):  # else the user has set it
             config[key] = saved[key]
     workflow.parser.parse(reset=True)
@@ -83,7 +83,8 @@ def adopt_trained_model(bundle_root: object) -> None:
 
 def model_keys(config: Mapping[str, Any]) -> set[str]:
     """The keys that take a scan to its mask, and all that they refer to, short of the plan and the device."""
-    keys, waiting = set(), list(MODEL_PARTS)
+    keys: set[str] = set()
+    waiting = list(MODEL_PARTS)
     while waiting:
         if (key := waiting.pop()) not in keys | {"plan", "device", "bundle_root"}:
             keys.add(key)

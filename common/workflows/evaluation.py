@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from ..data.cases import Case
 from ..data.grid import Volume, mask_onto
-from ..data.labels import MOST_STRUCTURES, as_labels, numbered_labels, values_in
-from ..data.layouts import find_masks, named_labels
-from ..data.reading import read_mask
+from ..data.labels import BINARY_VALUES, MOST_STRUCTURES, as_labels, numbered_labels, values_in
+from ..data.layouts import find_masks
+from ..data.layouts.files import without_mask_suffix
+from ..data.reading import read_mask, segment_labels
 from ..metrics import METRICS, score
 from ..runtime.errors import InputError, as_path, listing
 from ..runtime.files import read_json, write_csv, write_json
@@ -21,30 +23,41 @@ LABELS_FILE = "labels.json"  # prediction leaves the structures' names beside it
 Row = dict[str, Any]
 
 
-def evaluate(masks: str | Path, truth: str | Path, output_dir: str | Path | None = None, labels: object = None) -> dict:
+def evaluate(
+    masks: str | Path,
+    truth: str | Path,
+    output_dir: str | Path | None = None,
+    labels: object = None,
+    volume: object = None,
+) -> dict:
     """Score masks against the references of the same name, and write cases.csv and summary.json."""
-    predicted, references = find_masks(masks), find_masks(truth)
-    mask_dir, truth_dir = _folder(masks), _folder(truth)
+    (predicted, _), (references, truth_labels) = find_masks(masks), find_masks(truth, volume)
+    mask_dir = _folder(masks)
     output = mask_dir if output_dir is None else as_path(output_dir, "output_dir")
+    references = {name if name in predicted else without_mask_suffix(name): case for name, case in references.items()}
     names = [name for name in predicted if name in references]
     if not names:
         raise InputError(f"No mask ({listing(predicted, 2)}) has the name of a reference ({listing(references, 2)}).")
     if labels is None and (mask_dir / LABELS_FILE).is_file():
         labels = read_json(mask_dir / LABELS_FILE)
     if labels is None:
-        labels = named_labels(truth_dir) or named_labels(truth_dir.parent)
-    present = set().union(*map_threads(lambda name: values_in(read_mask(references[name]).array), names))
+        labels = truth_labels or segment_labels([references[name] for name in names])
+    if labels is None:
+        labels = _labels_from_values([cases[name] for cases in (references, predicted) for name in names])
+    structures = as_labels(labels)
+
+    def scored(name: str) -> tuple[list[Row], set[int]]:
+        reference = read_mask(references[name], structures)
+        rows = score_case(name, read_mask(predicted[name], structures), reference, structures)
+        return rows, values_in(reference.array)
+
+    results = map_threads(scored, names)
+    rows, present = [row for own, _ in results for row in own], set().union(*(values for _, values in results))
     if len(present) > MOST_STRUCTURES:
         raise InputError(f"The references hold {len(present)} different values. Are they images, not masks?")
-    if labels is None:
-        labels = numbered_labels(present.union(*map_threads(lambda n: values_in(read_mask(predicted[n]).array), names)))
-    structures = as_labels(labels)
     if present and not present & set(structures.values()):
         raise InputError(f"The references hold the values {listing(sorted(present))}, none of them in {structures}.")
-
-    scored = map_threads(lambda n: score_case(n, read_mask(predicted[n]), references[n], structures), names)
-    rows = [row for case_rows in scored for row in case_rows]
-    left_out = {
+    left_out: dict[str, list] = {
         "masks_without_reference": [name for name in predicted if name not in references],
         "references_without_mask": [name for name in references if name not in predicted],
         "reference_values_not_scored": sorted(present - set(structures.values())),
@@ -60,11 +73,13 @@ def evaluate(masks: str | Path, truth: str | Path, output_dir: str | Path | None
     return summary
 
 
-def score_case(name: str, prediction: Volume, reference: str | Path, labels: Mapping[str, int]) -> list[Row]:
+def score_case(name: str, prediction: Volume, truth: Volume, labels: Mapping[str, int]) -> list[Row]:
     """A row for each structure, measured on the reference's grid unless that would cut off part of the prediction."""
-    truth = read_mask(reference)
     grid = max(truth.grid, prediction.grid, key=lambda each: round(math.log(math.prod(each.shape * each.spacing)), 2))
-    ours, theirs = mask_onto(prediction, grid, f"The mask of {name}"), mask_onto(truth, grid, reference)
+    ours, theirs = (
+        mask_onto(prediction, grid, f"The mask of {name}"),
+        mask_onto(truth, grid, f"The reference of {name}"),
+    )
     return [
         {"case": name, "class": structure, **score(ours == value, theirs == value, grid.spacing)}
         for structure, value in labels.items()
@@ -82,6 +97,14 @@ def summarise(rows: Sequence[Row]) -> dict:
         }
     dice = [each["dice"]["mean"] for each in classes.values() if each["dice"]["mean"] is not None]
     return {"cases": len({row["case"] for row in rows}), "mean_dice": _spread(dice)["mean"], "classes": classes}
+
+
+def _labels_from_values(cases: list[Case]) -> dict[str, int]:
+    per_mask = map_threads(lambda case: values_in(read_mask(case).array), cases)
+    values = set().union(*per_mask)
+    if not 0 < len(values) <= MOST_STRUCTURES:
+        raise InputError(f"The files hold {len(values)} values besides 0. Are they masks?")
+    return numbered_labels({1} if values == BINARY_VALUES and BINARY_VALUES not in per_mask else values)
 
 
 def _spread(values: list[float]) -> dict[str, float | None]:

@@ -14,6 +14,7 @@ from torch import nn
 
 from ..data.cases import Case, case_name
 from ..data.grid import Volume
+from ..data.reading import read_mask
 from ..data.writing import write_mask
 from ..runtime.devices import as_device, place
 from ..runtime.errors import InputError, as_path
@@ -40,7 +41,7 @@ class ScanEvaluator(Evaluator):
         self.postprocessing, self.labels = postprocessing, labels
 
     def segment(self, case: Case) -> Volume:
-        data = apply_transforms(self.preprocessing, {"image": case["image"]})
+        data = apply_transforms(self.preprocessing, case)
         network = place(self.network, self.state.device).eval()
         with torch.no_grad():
             data["pred"] = self.inferer(data["image"].as_tensor()[None].to(self.state.device), network)[0]
@@ -57,9 +58,14 @@ class Predictor(ScanEvaluator):
             raise InputError(f"overwrite must be True or False, not {overwrite!r}.")
         self.output_dir, self.overwrite = as_path(output_dir, "output_dir"), overwrite
 
-    def run(self, global_epoch: int = 1) -> None:
-        if self.output_dir.resolve() in {Path(case["image"]).parent.resolve() for case in self.data_loader}:
-            raise InputError(f"{self.output_dir} holds the scans themselves. Choose another --output_dir.")
+    def run(self, global_epoch: int = 1) -> None:  # type: ignore[override]
+        if self.output_dir.resolve() in {
+            Path(case[role]).parent.resolve()
+            for case in self.data_loader
+            for role in ("image", "label")
+            if role in case
+        }:
+            raise InputError(f"{self.output_dir} holds the scans or their labels. Choose another --output_dir.")
         names = self.output_dir / LABELS_FILE
         if names.exists() and read_json(names) != self.labels and not self.overwrite:
             raise InputError(f"{names} exists and differs. Choose another --output_dir, or pass --overwrite.")
@@ -88,13 +94,13 @@ class Validator(ScanEvaluator):
         self.scored_on = "training" if any(case["image"] in seen for case in self.data_loader) else "validation"
         self.add_event_handler(Events.EPOCH_COMPLETED, self._summarise)
 
-    def run(self, global_epoch: int = 1) -> None:
+    def run(self, global_epoch: int = 1) -> None:  # type: ignore[override]
         self.rows: list[Row] = []
         if self.state.epoch_length:
             super().run(global_epoch)
 
     def _iteration(self, engine: Any, case: Any) -> dict:
-        rows = score_case(case_name(case), self.segment(case), case["label"], self.labels)
+        rows = score_case(case_name(case), self.segment(case), read_mask(case, self.labels), self.labels)
         self.rows += rows
         return {"scores": rows}
 

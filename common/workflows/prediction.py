@@ -14,6 +14,7 @@ def predict(
     device: str | None = None,
     stage: str | None = None,
     overwrite: bool = False,
+    volume: object = None,
 ) -> Path:
     """Segment `scans` with the model of `run`, or with the weights that one of its stages ended on."""
     run, output = as_path(run, "run"), as_path(output_dir, "output_dir")
@@ -23,6 +24,8 @@ def predict(
     options: dict = {"dataset_dir": as_path(scans, "scans"), "output_dir": output, "overwrite": overwrite}
     if device is not None:
         options["device"] = device
+    if volume is not None:
+        options["volume"] = volume
     if stage is not None:
         options["weights"] = run / "stages" / str(stage) / "model.pt"
     workflow = ConfigWorkflow(str(config), workflow_type="infer", **options)

@@ -7,16 +7,25 @@ from copy import deepcopy
 from dataclasses import asdict
 from typing import Any
 
-from ..data.cases import Case
+from ..data.cases import Case, case_digest
 from ..data.plan import Plan
 from ..engine.run_folder import RunFolder
 from ..runtime.errors import InputError, as_path
-from ..runtime.files import file_digest
 from ..runtime.threads import map_threads
 from .config import model_keys, read_config, running_workflow
 
 # A run may be continued after these have changed.
-INCIDENTAL = ("bundle_root", "dataset_dir", "output_dir", "cache_dir", "device", "compile", "graphs", "val_interval")
+INCIDENTAL = (
+    "bundle_root",
+    "dataset_dir",
+    "output_dir",
+    "cache_dir",
+    "device",
+    "compile",
+    "graphs",
+    "val_interval",
+    "trust_labels",
+)
 CASE_LISTS = (("train", "dataset"), ("train", "unlabeled_dataset"), ("validate", "dataset"))
 
 
@@ -64,8 +73,7 @@ def _settings(config: dict[str, Any]) -> dict[str, Any]:
 
 
 def _digest(cases: Sequence[Case]) -> str:
-    files = [case[key] for case in cases for key in ("image", "label") if key in case]
-    return hashlib.sha256("".join(map_threads(file_digest, files)).encode()).hexdigest()
+    return hashlib.sha256("".join(map_threads(case_digest, cases)).encode()).hexdigest()
 
 
 def _training_config(config: dict[str, Any], declared: dict[str, Any]) -> dict[str, Any]:
@@ -78,7 +86,7 @@ def _training_config(config: dict[str, Any], declared: dict[str, Any]) -> dict[s
 
 def _inference_config(config: dict[str, Any], declared: dict[str, Any], plan: Plan) -> dict[str, Any]:
     trained = {key: config[key] for key in sorted(model_keys(config))}
-    return declared | trained | {"plan": declared["plan"] | asdict(plan)}
+    return declared | trained | {"volume": config.get("volume")} | {"plan": declared["plan"] | asdict(plan)}
 
 
 def _metadata(metadata: dict[str, Any], plan: Plan, in_channels: int) -> dict[str, Any]:

@@ -3,13 +3,17 @@ import pytest
 
 from common.data.knee import Knee
 from common.data.plan import Plan, plan_training
+from common.data.structures import choose_structures
 from common.phantoms import KNEE_LABELS
 from tests.helpers import box, refusal, save
 
 
-def plan(folder, *masks, affine=None, patch_voxels=64**3, **options):
+def plan(folder, *masks, affine=None, patch_voxels=64**3, labels=None, dataset_labels=None, sole_structure=None):
     paths = [str(save(folder / f"{index}.nii", mask, affine)) for index, mask in enumerate(masks)]
-    return plan_training([{"image": path, "label": path} for path in paths], [], patch_voxels, "RAS", **options)
+    cases = [{"image": path, "label": path} for path in paths]
+    return plan_training(
+        cases, [], choose_structures(cases, labels, dataset_labels, sole_structure), patch_voxels, "RAS"
+    )
 
 
 def test_the_spacing_is_kept_if_the_structures_fit_and_coarsened_if_not(tmp_path):
@@ -27,8 +31,8 @@ def test_structures_are_named_from_the_options_the_data_set_or_the_masks(tmp_pat
     assert plan(tmp_path, two, labels={"background": 0, "a": 8}).labels == {"a": 8}
     assert "count as background: 3." in capsys.readouterr().out
     assert "does not name: 8" in refusal(plan, tmp_path, two, dataset_labels={"a": 3})
-    assert "0/255" in refusal(plan, tmp_path, box(), box(value=255))
-    assert "empty" in refusal(plan, tmp_path, box(value=0))
+    assert plan(tmp_path, box(), box(value=255)).labels == {"label_1": 1}
+    assert "No training mask holds b (4)" in refusal(plan, tmp_path, two, labels={"a": 3, "b": 4})
 
 
 def test_only_a_structure_that_is_always_one_piece_is_cut_to_one(tmp_path):

@@ -2,10 +2,22 @@ import nibabel
 import numpy as np
 import pytest
 
+from common.data import reading
 from common.data.grid import Volume
-from common.data.reading import read_grid, read_image, read_mask
 from common.data.writing import write_mask
 from tests.helpers import box, noise, refusal, save
+
+
+def read_grid(path):
+    return reading.read_grid({"image": str(path)})
+
+
+def read_image(path):
+    return reading.read_image({"image": str(path)})
+
+
+def read_mask(path):
+    return reading.read_mask({"label": str(path)})
 
 
 def test_nearly_whole_labels_and_a_trailing_axis_are_read_as_meant(tmp_path):
@@ -17,8 +29,9 @@ def test_nearly_whole_labels_and_a_trailing_axis_are_read_as_meant(tmp_path):
     ("read", "array", "message"),
     [
         (read_mask, noise(), "not whole numbers"),
+        (read_image, noise((8, 8)), "not a 3D volume"),
         (read_image, noise() * 0, "is blank"),
-        (read_image, noise((8, 8, 8, 2)), "not one 3D volume"),
+        (read_image, noise((8, 8, 8, 2)), "2 volumes: 0, 1. Choose one with --volume"),
     ],
 )
 def test_bad_content_is_named(tmp_path, read, array, message):

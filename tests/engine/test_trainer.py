@@ -92,7 +92,15 @@ def test_monai_labels_overrides_decide_data_length_and_first_weights(datasets, r
             {"_target_": "CheckpointLoader", "load_path": str(weights), "load_dict": {"model": "$@network"}}
         ],
     }
-    train(bundle, None, tmp_path, epoch_length=5, learning_rate=0.0, max_steps=8000, **overrides)
+    train(
+        bundle,
+        None,
+        tmp_path,
+        epoch_length=5,
+        learning_rate=0.0,
+        max_steps=8000,
+        **overrides | {"network_def#widths": [8] * 5},
+    )
     assert sum(steps(tmp_path).values()) == 15
     stage = json.loads((tmp_path / "metrics.json").read_text())["stages"].popitem()[1]
     assert (stage["scores"]["scored_on"], stage["scores"]["cases"]) == ("validation", 2)
@@ -100,7 +108,7 @@ def test_monai_labels_overrides_decide_data_length_and_first_weights(datasets, r
 
 
 def test_max_steps_is_shared_exactly_and_losses_reach_tensorboard(runs):
-    assert sum(steps(runs[STAMP]).values()) == 150
+    assert sum(steps(runs[STAMP]).values()) == 300
     log = EventAccumulator(str(runs[STAMP] / "logs")).Reload()
     assert {"pretrain/loss", "meta_train/h", "validation_dice"} <= set(log.Tags()["scalars"])
 

@@ -1,4 +1,3 @@
-import gzip
 
 import numpy as np
 import pytest
@@ -9,6 +8,7 @@ from monai.data import MetaTensor
 from monai.transforms import Compose
 from scipy import ndimage
 
+from common.data.reading import read_mask
 from common.transforms import EdgeReplacement, RandEdgeReplacementd
 from tests.helpers import SHARED
 
@@ -104,9 +104,8 @@ def test_only_the_ends_of_menisci_change_and_image_and_label_stay_in_step(seed, 
 
 @pytest.mark.skipif(not SHARED.exists(), reason="needs the SPL knee atlas")
 def test_every_sagittal_slice_of_a_real_knee():
-    header, _, body = (SHARED / "data/knee_atlas/SPLKneeAtlasLabels.nrrd").read_bytes().partition(b"\n\n")
-    sizes = [int(size) for size in header.split(b"sizes:")[1].split(b"\n")[0].split()]
-    atlas = np.frombuffer(gzip.decompress(body), "<i2").reshape(sizes[::-1]).transpose(2, 0, 1)
+    atlas = read_mask({"label": str(SHARED / "data/knee_atlas/SPLKneeAtlasLabels.nrrd")})
+    atlas = atlas.turned(atlas.grid.turn_to("RIP")).array
     random, changed = np.random.default_rng(0), 0
     for seed, tissues in enumerate(atlas):
         label = tissues * np.isin(tissues, (81, 82, 84, 85))

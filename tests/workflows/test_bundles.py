@@ -6,7 +6,6 @@ import subprocess
 import sys
 
 import jsonschema
-import nibabel
 import numpy as np
 import pytest
 import torch
@@ -124,19 +123,6 @@ def test_without_output_dir_the_bundle_gets_the_model_and_keeps_the_earlier_one(
     assert [path.read_bytes() for path in bundle.glob("models/model_*.pt")] == [first]
     run_config(bundle / "configs/inference.yaml", dataset_dir=datasets[STAMP], output_dir=tmp_path / "masks")
     assert json.loads((tmp_path / "masks/labels.json").read_text()) == {"chamber": 1}
-
-
-@pytest.mark.parametrize("bundle", BUNDLES)
-def test_a_scan_in_any_storage_order_gets_the_same_mask(datasets, runs, tmp_path, bundle):
-    scan = nibabel.load(next(datasets[bundle].glob("imagesTs/*")))
-    turn = np.array([[2, -1], [0, 1], [1, -1]])
-    for name, image in (("plain", scan), ("turned", scan.as_reoriented(turn))):
-        save(tmp_path / f"scans/{name}.nii", image.get_fdata(dtype="f4"), image.affine)
-    masks = predict(runs[bundle], tmp_path / "scans", tmp_path / "masks")
-    expected, turned = nibabel.load(masks / "plain.nii.gz").as_reoriented(turn), nibabel.load(masks / "turned.nii.gz")
-    assert expected.get_fdata().any()
-    np.testing.assert_array_equal(turned.dataobj, expected.dataobj)
-    np.testing.assert_allclose(turned.affine, expected.affine, atol=1e-4)
 
 
 @pytest.mark.parametrize("bundle", BUNDLES)

@@ -4,8 +4,10 @@
 dataset_dir: null
 output_dir: null  # by default the weights go to this bundle's models/
 labeled: null  # use only the first N labelled scans' labels
-validation: 0  # hold the last N labelled scans out, and score each stage on them
-labels: null  # structure name to mask value
+validation: null  # hold the last N labelled patients out, and score each stage on them; by default one in ten
+labels: null  # structure name to mask value, or a preset
+trust_labels: false  # accept labels that are empty, drawn on few slices, or partly outside their scans
+volume: null  # which to take from a 4D file or a DICOM folder of several series
 menisci: null  # the structures to treat as menisci; by default those whose name says so
 slice_axis: null  # an array axis; by default sagittal, by the header
 context_mm: [2.5]  # the network also sees the slices this far away, on both sides
@@ -31,13 +33,21 @@ split:
   dataset_dir: "@dataset_dir"
   labeled: "@labeled"
   validation: "@validation"
+  volume: "@volume"
+structures:
+  _target_: common.data.check.check_training
+  split: "@split"
+  labeled: "@train#dataset#data"
+  unlabeled: "@train#unlabeled_dataset#data"
+  validation: "@validate#dataset#data"
+  labels: "@labels"
+  trust_labels: "@trust_labels"
 axcodes: RIP
 plan:
   _target_: common.data.plan.plan_training
   labeled: "@train#dataset#data"
   unlabeled: "@train#unlabeled_dataset#data"
-  labels: "@labels"
-  dataset_labels: "$@split.labels"
+  labels: "@structures"
   spatial_dims: 2
   axcodes: "@axcodes"
   slice_axis: "@slice_axis"
@@ -247,7 +257,7 @@ train:
     train_handlers: "@train#handlers"
 validate:
   preprocessing: "@preprocessing"
-  dataset: {_target_: Dataset, data: "$@split.validation", transform: "@validate#preprocessing"}
+  dataset: {_target_: Dataset, data: "$@split.scored", transform: "@validate#preprocessing"}
   inferer: "@inferer"
   postprocessing: "@postprocessing"
   evaluator:

@@ -2,6 +2,7 @@
 dataset_dir: null
 output_dir: evaluation
 overwrite: false
+volume: null
 device: {_target_: common.runtime.devices.best_device}
 bundle_root: {_target_: common.workflows.config.bundle_root}
 
@@ -12,8 +13,9 @@ masks:
   output_dir: "@output_dir"
   device: "@device"
   overwrite: "@overwrite"
+  volume: "@volume"
 
 initialize:
   - {_target_: common.workflows.config.check_options, declared_in: evaluate}
-evaluation: {_target_: common.workflows.evaluation.evaluate, masks: "@masks", truth: "@dataset_dir"}
+evaluation: {_target_: common.workflows.evaluation.evaluate, masks: "@masks", truth: "@dataset_dir", volume: "@volume"}
 run: "@evaluation"

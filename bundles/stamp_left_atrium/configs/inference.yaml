@@ -5,6 +5,7 @@
 dataset_dir: null  # one scan, a folder of scans, or a data set, whose test scans are taken
 output_dir: masks
 overwrite: false
+volume: null  # which to take from a 4D file or a DICOM folder of several series
 device: {_target_: common.runtime.devices.best_device}
 precision: auto
 bundle_root: {_target_: common.workflows.config.bundle_root}
@@ -44,7 +45,7 @@ postprocessing:
 network: {_target_: common.engine.weights.load_weights, network: "@network_def", path: "@weights"}
 dataset:
   _target_: Dataset
-  data: {_target_: common.data.layouts.find_scans, scans: "@dataset_dir"}
+  data: {_target_: common.data.layouts.find_scans, scans: "@dataset_dir", volume: "@volume"}
   transform: "@preprocessing"
 evaluator:
   _target_: common.workflows.evaluators.Predictor

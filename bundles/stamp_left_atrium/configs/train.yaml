@@ -4,8 +4,10 @@
 dataset_dir: null
 output_dir: null  # by default the weights go to this bundle's models/
 labeled: null  # use only the first N labelled scans' labels
-validation: 0  # hold the last N labelled scans out, and score each stage on them
-labels: null  # structure name to mask value
+validation: null  # hold the last N labelled patients out, and score each stage on them; by default one in ten
+labels: null  # structure name to mask value, or a preset
+trust_labels: false  # accept labels that are empty, drawn on few slices, or partly outside their scans
+volume: null  # which to take from a 4D file or a DICOM folder of several series
 spacing: null  # millimetres along right, anterior, superior
 patch_size: null
 patch_voxels: 1003520  # bounds the patch, and the spacing, that are taken from the data; 112 x 112 x 80
@@ -28,14 +30,22 @@ split:
   dataset_dir: "@dataset_dir"
   labeled: "@labeled"
   validation: "@validation"
+  volume: "@volume"
+structures:
+  _target_: common.data.check.check_training
+  split: "@split"
+  labeled: "@train#dataset#data"
+  unlabeled: "@train#unlabeled_dataset#data"
+  validation: "@validate#dataset#data"
+  labels: "@labels"
+  sole_structure: left_atrium
+  trust_labels: "@trust_labels"
 axcodes: RAS
 plan:
   _target_: common.data.plan.plan_training
   labeled: "@train#dataset#data"
   unlabeled: "@train#unlabeled_dataset#data"
-  labels: "@labels"
-  dataset_labels: "$@split.labels"
-  sole_structure: left_atrium
+  labels: "@structures"
   axcodes: "@axcodes"
   spacing: "@spacing"
   patch_size: "@patch_size"
@@ -186,7 +196,7 @@ train:
     train_handlers: "@train#handlers"
 validate:
   preprocessing: "@preprocessing"
-  dataset: {_target_: Dataset, data: "$@split.validation", transform: "@validate#preprocessing"}
+  dataset: {_target_: Dataset, data: "$@split.scored", transform: "@validate#preprocessing"}
   inferer: "@inferer"
   postprocessing: "@postprocessing"
   evaluator:

@@ -1,0 +1,170 @@
+"""Finding what would spoil training, before it starts."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import ndimage
+
+from ..runtime.errors import InputError, listing
+from ..runtime.threads import map_threads
+from .cases import Case, case_name, patients_of
+from .grid import Grid, Volume, mask_onto
+from .labels import MOST_STRUCTURES, values_in
+from .reading import read_image, read_mask
+from .split import Split
+from .structures import choose_structures
+
+MOST_MASK_LEVELS = 8
+ODD_VOXEL_SIZE = 4  # times larger or smaller than the median scan's
+
+
+@dataclass
+class Findings:
+    """One line each. Problems would spoil training, doubts probably would, and notes deserve a look."""
+
+    problems: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Inspection(Findings):
+    grid: Grid | None = None
+    content: tuple | None = None  # the same for the same voxels, in any file and axis order
+    values: set[int] = field(default_factory=set)
+
+
+@dataclass
+class Report(Findings):
+    inspections: dict[str, list[Inspection]] = field(default_factory=dict)
+    labels: dict[str, int] = field(default_factory=dict)
+
+
+def check_training(
+    split: Split,
+    labeled: Sequence[Case],
+    unlabeled: Sequence[Case],
+    validation: Sequence[Case],
+    labels: object = None,
+    sole_structure: str | None = None,
+    trust_labels: bool = False,
+) -> dict[str, int]:
+    """Check the cases that a run was given, and return the structures that it segments."""
+    if not labeled and labels is None:
+        raise InputError("There are no labelled scans to train on. Pass --dataset_dir DATA.")
+    held_out = [case for case in validation if case not in labeled]
+    report = check_split(Split([*labeled], [*unlabeled], held_out, split.test, split.labels), labels, sole_structure)
+    settle(report, trust_labels)
+    return report.labels
+
+
+def settle(report: Report, trust_labels: bool) -> None:
+    """Print what can be lived with, and refuse the rest."""
+    for note in report.notes + (report.doubts if trust_labels else []):
+        print(f"note: {note}")
+    if problems := report.problems + ([] if trust_labels else report.doubts):
+        hint = (
+            ["If such labels are right as they are, pass --trust_labels."] if report.doubts and not trust_labels else []
+        )
+        raise InputError("\n  ".join(["The data would spoil training:", *problems, *hint]))
+
+
+def check_split(split: Split, labels: object = None, sole_structure: str | None = None) -> Report:
+    # Test scans are opened only to see whether one is also a training scan. Their labels stay closed.
+    test = [{key: value for key, value in case.items() if key != "label"} for case in split.test]
+    parts = {"labelled": split.labeled, "unlabelled": split.unlabeled, "validation": split.validation, "test": test}
+    report = Report(inspections={part: map_threads(inspect, cases) for part, cases in parts.items()})
+    for part, inspections in report.inspections.items():
+        for inspection in inspections:
+            (report.notes if part == "test" else report.problems).extend(inspection.problems)
+            report.doubts += inspection.doubts
+            report.notes += inspection.notes
+    everything = [(part, *pair) for part in parts for pair in zip(parts[part], report.inspections[part], strict=True)]
+    _find_leaks(everything, report)
+    report.notes += _odd_spacings([(case, each.grid) for _, case, each in everything if each.grid])
+    sound = [case for part, case, each in everything if part == "labelled" and each.values and not each.problems]
+    if sound or not split.labeled:
+        try:
+            report.labels = choose_structures(sound, labels, split.labels, sole_structure)
+        except InputError as error:
+            report.problems.append(str(error))
+    elif not report.problems:
+        report.problems.append("Every label is empty.")
+    return report
+
+
+def inspect(case: Case) -> Inspection:
+    found = Inspection()
+    try:
+        image = read_image(case)
+        voxels = image.array.ravel("K")
+        found.grid = image.grid
+        found.content = (*sorted(image.array.shape), int(voxels.view(np.uint32).sum(dtype=np.uint64)))
+        if "label" in case:
+            _inspect_label(case, image, found)
+    except InputError as error:
+        found.problems.append(str(error))
+    return found
+
+
+def _inspect_label(case: Case, image: Volume, found: Inspection) -> None:
+    path, mask = case["label"], read_mask(case)
+    found.values = values_in(mask.array)
+    levels = len(np.unique(image.array[::3, ::3, ::3]))
+    if len(found.values) > MOST_STRUCTURES or levels <= MOST_MASK_LEVELS < len(found.values):
+        raise InputError(f"{path} has {len(found.values)} different values. Are image and label swapped?")
+    if not found.values:
+        found.doubts.append(f"{path} is empty. Remove it, and its scan counts as unlabelled.")
+        return
+    on_scan = mask_onto(mask, image.grid, path)
+    inside = (
+        np.count_nonzero(on_scan) * image.grid.voxel_volume / (np.count_nonzero(mask.array) * mask.grid.voxel_volume)
+    )
+    if inside < 0.8:
+        found.doubts.append(f"{path} lies {1 - inside:.0%} outside its scan. Check both files' origin and spacing.")
+    elif not np.allclose(sorted(mask.grid.spacing), sorted(image.grid.spacing), rtol=0.01):
+        found.notes.append(f"{path} has another spacing than its scan, and is matched to it in world space.")
+    if sparse := _sparse_slices(mask):
+        found.doubts.append(
+            f"{path} is drawn on only {sparse} slices. Complete it, or remove it: blank counts as background."
+        )
+
+
+def _sparse_slices(mask: Volume) -> str | None:
+    """`3 of 142`, if the label is a few flat slabs that end abruptly, as no anatomy does."""
+    filled = mask.array > 0
+    areas = [filled.sum(tuple({0, 1, 2} - {axis})) for axis in range(3)]
+    extents = np.array([np.count_nonzero(area) for area in areas]) * mask.grid.spacing
+    for axis, area in enumerate(areas):
+        slabs = [area[span] for span in ndimage.find_objects(ndimage.label(area > 0)[0])]
+        thickest = max(map(len, slabs))
+        flat = thickest <= 5 and thickest * mask.grid.spacing[axis] < 0.25 * np.delete(extents, axis).min()
+        abrupt = all(min(slab[0], slab[-1]) >= 0.5 * slab.max() for slab in slabs)
+        if flat and abrupt and (len(slabs) > 2 or np.count_nonzero(area) < 0.2 * len(area)):
+            return f"{np.count_nonzero(area)} of {len(area)}"
+    return None
+
+
+def _find_leaks(everything: list[tuple[str, Case, Inspection]], report: Report) -> None:
+    patients = patients_of([case for _, case, _ in everything])
+    groups: dict[tuple, list[tuple[str, str]]] = defaultdict(list)
+    for (part, case, inspection), patient in zip(everything, patients, strict=True):
+        member = ("training" if part.endswith("labelled") else part, case_name(case))
+        groups["patient", patient].append(member)
+        if inspection.content:
+            groups["scan", inspection.content].append(member)
+    for (kind, _), members in groups.items():
+        uses, names = {use for use, _ in members}, listing(f"{name} ({use})" for use, name in members)
+        if "training" in uses and len(uses) > 1:
+            report.problems.append(f"{names} are the same {kind}, so scores would flatter. Keep them in one set.")
+        elif kind == "scan" and len(members) > 1:
+            report.notes.append(f"{names} are the same scan.")
+
+
+def _odd_spacings(grids: list[tuple[Case, Grid]]) -> Iterator[str]:
+    sizes = np.cbrt([grid.voxel_volume for _, grid in grids])
+    for (case, grid), ratio in zip(grids, sizes / np.median(sizes) if grids else [], strict=True):
+        if max(ratio, 1 / ratio) > ODD_VOXEL_SIZE:
+            yield f"{case['image']} has voxels of {grid.spacing.round(3).tolist()} mm, unlike the rest. Is that right?"

@@ -1,0 +1,77 @@
+"""The ways in which data sets are laid out on disk."""
+
+from pathlib import Path
+
+from ...runtime.errors import InputError, as_path
+from ..cases import Case, case_name, extension, file_name
+from ..formats.dicom import is_dicom, is_dicom_folder
+from .collection import Collection
+from .files import masks_in, scans_in
+from .folders import atrial_challenge, decathlon, images_and_labels, named_labels, side_by_side
+from .imorphics import imorphics
+from .manifest import MANIFEST_SUFFIXES, manifest, manifest_in
+
+__all__ = ["Collection", "find_collection", "find_masks", "find_scans", "named_labels"]
+
+FORMATS = "NIfTI, NRRD, MetaImage or HDF5 files"
+
+
+def find_collection(dataset_dir: object, volume: object = None) -> Collection:
+    root = _existing(dataset_dir, "dataset_dir")
+    collection = _recognise(root, _choice(volume))
+    if collection is None:
+        raise InputError(
+            f"No data set in {root}. Put scans in images/ and masks of the same names in labels/, "
+            "or give a manifest: a CSV file with the columns image and label."
+        )
+    return collection
+
+
+def find_scans(scans: object, volume: object = None) -> list[Case]:
+    """The cases to predict: one file or DICOM folder, a folder of them, or a data set's test scans, else all."""
+    path, choice = _existing(scans, "scans"), _choice(volume)
+    if is_dicom(path) and not extension(path):
+        path = path.parent
+    if collection := _recognise(path, choice):
+        return collection.test or collection.train + collection.validation
+    alone = (path.is_file() and extension(path)) or is_dicom_folder(path)
+    files = {file_name(path): path} if alone else scans_in(path, choice)
+    if not files:
+        raise InputError(f"No scans in {path}. Expected {FORMATS}, or folders of DICOM slices.")
+    return [{"name": name, "image": str(file)} | ({"volume": choice} if choice else {}) for name, file in files.items()]
+
+
+def find_masks(masks: object, volume: object = None) -> tuple[dict[str, Case], dict[str, int] | str | None]:
+    """Masks by case, from one file, a folder, or a data set's test labels, else all; and any names for their values."""
+    path, choice = _existing(masks, "masks"), _choice(volume)
+    if collection := _recognise(path, choice):
+        labelled = [[case for case in part if "label" in case] for part in collection.parts]
+        cases = {case_name(case): case for case in labelled[2] or labelled[0] + labelled[1]}
+        labels = collection.labels
+    else:
+        folder, files = (path.parent, {file_name(path): path}) if path.is_file() else (path, masks_in(path))
+        cases = {name: {"label": str(file)} | ({"volume": choice} if choice else {}) for name, file in files.items()}
+        labels = named_labels(folder) or named_labels(folder.parent)
+    if not cases:
+        raise InputError(f"No masks in {path}. Expected {FORMATS}.")
+    return cases, labels
+
+
+def _existing(value: object, option: str) -> Path:
+    path = as_path(value, option)
+    if not path.exists():
+        raise InputError(f"{path} does not exist ({option}).")
+    return path.resolve() if path.name == ".." else path
+
+
+def _choice(volume: object) -> str | None:
+    return None if volume is None else str(volume)
+
+
+def _recognise(path: Path, choice: str | None) -> Collection | None:
+    if path.is_file():
+        found = manifest(path) if path.suffix.lower() in MANIFEST_SUFFIXES else None
+    else:
+        found = manifest_in(path) or decathlon(path, choice) or atrial_challenge(path) or imorphics(path)
+        found = found or images_and_labels(path, choice) or side_by_side(path)
+    return found.with_volume(choice) if found and choice else found

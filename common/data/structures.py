@@ -1,0 +1,44 @@
+"""Deciding which structures a run segments."""
+
+from collections.abc import Sequence
+
+from ..runtime.errors import InputError, listing
+from ..runtime.threads import map_threads
+from .cases import Case
+from .labels import BINARY_VALUES, as_labels, numbered_labels, values_in
+from .reading import UNNAMED_SEGMENT, read_mask, segment_labels
+
+HINT = """Choose the structures with --labels '{"name": value}'."""
+
+
+def choose_structures(
+    cases: Sequence[Case], labels: object, dataset_labels: dict[str, int] | str | None, sole_structure: str | None
+) -> dict[str, int]:
+    """From `labels`, else the data set's names or preset, else the masks' own segment names, else their values.
+
+    `sole_structure` names the structure of binary masks that have no name.
+    """
+    chosen = labels is not None or isinstance(dataset_labels, str)  # only a choice may leave values out
+    source = labels if labels is not None else dataset_labels or segment_labels(cases)
+    named = None if source is None else as_labels(source)
+    per_mask = map_threads(lambda case: values_in(read_mask(case, named if labels else _several(named)).array), cases)
+    values = set().union(*per_mask)
+    binary = all(len(each) <= 1 for each in per_mask) and (len(values) == 1 or values == BINARY_VALUES)
+    if not chosen and binary and len(named or [None]) == 1:
+        return {next(iter(named)) if named else sole_structure or f"label_{min(values)}": min(values)}
+    named = named or as_labels(numbered_labels(values))
+    if cases and (absent := [f"{name} ({value})" for name, value in named.items() if value not in values]):
+        raise InputError(
+            f"No training mask holds {listing(absent)}; their values are {listing(sorted(values))}. {HINT}"
+        )
+    if others := sorted(values - set(named.values())):
+        words = ["other named segments" if value == UNNAMED_SEGMENT else value for value in others]
+        if not chosen:
+            raise InputError(f"The masks hold values that the data set does not name: {listing(words)}. {HINT}")
+        print(f"Mask values that count as background: {listing(words, most=len(words))}.")
+    return named
+
+
+def _several(named: dict[str, int] | None) -> dict[str, int] | None:
+    """One structure's masks are read as stored, so that a run on 0/255 masks writes 0/255 too."""
+    return named if named and len(named) > 1 else None
