@@ -17,7 +17,7 @@ from ..runtime.threads import map_threads
 
 TILE, LINE = 200, 22  # pixels
 COLUMNS, CASES_PER_SHEET = 2, 16
-EDGE_LETTERS = (("A", "S"), ("R", "S"), ("R", "A"))  # left and top of the sagittal, coronal and axial plane
+PLANES = (("sagittal", "A", "S"), ("coronal", "R", "S"), ("axial", "R", "A"))  # with what lies left and up
 
 
 def write_label_sheets(cases: Sequence[Case], labels: Mapping[str, int], folder: Path) -> list[Path]:
@@ -48,7 +48,7 @@ def _strip(case: Case, labels: Mapping[str, int], colours: np.ndarray) -> Image.
         _write(strip, (4, 2), f"{case_name(case)} cannot be shown", (255, 120, 120))
         return strip
     low, high = np.percentile(image.array[::3, ::3, ::3], (0.5, 99.5))
-    for axis, (left, top) in enumerate(EDGE_LETTERS):
+    for axis, (plane_name, left, top) in enumerate(PLANES):
         areas = np.count_nonzero(classes, axis=tuple({0, 1, 2} - {axis}))
         index = areas.argmax() if areas.any() else len(areas) // 2
         grey = ((image.array.take(index, axis).T - low) / max(high - low, 1e-6)).clip(0, 1)[..., None]
@@ -59,6 +59,7 @@ def _strip(case: Case, labels: Mapping[str, int], colours: np.ndarray) -> Image.
         tile = Image.fromarray((255 * picture).astype(np.uint8)).resize((width, height), Image.Resampling.BILINEAR)
         _write(tile, (2, height / 2 - 8), left, (255, 255, 0))
         _write(tile, (width / 2 - 4, 0), top, (255, 255, 0))
+        _write(tile, (2, height - 18), plane_name, (255, 255, 0))
         strip.paste(tile, (axis * TILE + (TILE - width) // 2, LINE + (TILE - height) // 2))
     _write(strip, (4, 2), case_name(case), (255, 255, 255))
     return strip
