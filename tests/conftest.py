@@ -5,7 +5,7 @@ import torch
 from hypothesis import settings
 
 from common import phantoms
-from tests.helpers import BUNDLES, ERANET, STAMP, train
+from tests.helpers import BUNDLES, ERANET, STAMP, WIDER, train
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -20,7 +20,7 @@ def seeded():
 def datasets(tmp_path_factory):
     kinds = {
         STAMP: (partial(phantoms.atrium, shape=(40, 36, 32)), phantoms.ATRIUM_LABELS),
-        ERANET: (partial(phantoms.knee, shape=(20, 48, 48), contrast="dess"), phantoms.KNEE_LABELS),
+        ERANET: (partial(phantoms.knee, shape=(20, 64, 64), contrast="dess"), phantoms.KNEE_LABELS),
     }
     return {
         bundle: phantoms.write_dataset(tmp_path_factory.mktemp("data"), *kind, labeled=3, unlabeled=2, test=2)
@@ -31,5 +31,5 @@ def datasets(tmp_path_factory):
 @pytest.fixture(scope="session")
 def runs(datasets, tmp_path_factory):
     """A finished run of each bundle, just long enough to find something. Tests leave them unchanged."""
-    options = {"max_steps": 300, "learning_rate": 0.02, "validation": 1, "network_def#widths": [8, 8, 8, 8, 8]}
+    options = {"max_steps": 300, "learning_rate": 0.02, "batch_size": 4, "validation": 1} | WIDER
     return {bundle: train(bundle, datasets[bundle], tmp_path_factory.mktemp("run"), **options) for bundle in BUNDLES}

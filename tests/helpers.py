@@ -22,6 +22,7 @@ TOY = {
     "device": "cpu",
     "precision": "float32",
 }
+WIDER = {"network_def#widths": [12, 16, 16, 16, 16]}  # enough to learn the phantoms
 
 
 def workflow(bundle, data, output, *overlays, **options):

@@ -8,7 +8,6 @@ import hashlib
 import re
 from pathlib import Path
 
-from ..runtime.errors import InputError
 from ..runtime.files import file_digest
 from .formats.dicom import dicom_files, patient_key
 from .formats.hdf5 import ATRIAL_H5
@@ -59,8 +58,8 @@ def case_digest(case: Case) -> str:
 def _header_patient(path: Path) -> str | None:
     try:
         return patient_key(path) if path.is_dir() else None
-    except InputError:
-        return None  # the check names the folder, with all other faults
+    except Exception:
+        return None  # the check names a damaged folder, with all other faults
 
 
 def _files_of(path: Path) -> list[Path]:

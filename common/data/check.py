@@ -1,6 +1,6 @@
 """Finding what would spoil training, before it starts."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -17,6 +17,7 @@ from .split import Split
 from .structures import choose_structures
 
 MOST_MASK_LEVELS = 8
+FEW_SLICES = 5
 ODD_VOXEL_SIZE = 4  # times larger or smaller than the median scan's
 
 
@@ -34,6 +35,8 @@ class Inspection(Findings):
     grid: Grid | None = None
     content: tuple | None = None  # the same for the same voxels, in any file and axis order
     values: set[int] = field(default_factory=set)
+    slices: np.ndarray = field(default_factory=lambda: np.zeros(3))  # that the label touches, along each axis
+    extents: np.ndarray = field(default_factory=lambda: np.zeros(3))  # the same in millimetres
 
 
 @dataclass
@@ -92,6 +95,9 @@ def check_split(split: Split, labels: object = None, sole_structure: str | None 
             report.problems.append(str(error))
     elif not report.problems:
         report.problems.append("Every label is empty.")
+    if report.labels:
+        plausible = [(case, each) for _, case, each in everything if each.values and not each.problems + each.doubts]
+        report.doubts += _unlike_the_rest(plausible, report.labels)
     return report
 
 
@@ -114,7 +120,9 @@ def _inspect_label(case: Case, image: Volume, found: Inspection) -> None:
     found.values = values_in(mask.array)
     levels = len(np.unique(image.array[::3, ::3, ::3]))
     if len(found.values) > MOST_STRUCTURES or levels <= MOST_MASK_LEVELS < len(found.values):
-        raise InputError(f"{path} has {len(found.values)} different values. Are image and label swapped?")
+        raise InputError(
+            f"{path} has {len(found.values)} different values. Are image and label swapped, or was it interpolated?"
+        )
     if not found.values:
         found.doubts.append(f"{path} is empty. Remove it, and its scan counts as unlabelled.")
         return
@@ -126,25 +134,51 @@ def _inspect_label(case: Case, image: Volume, found: Inspection) -> None:
         found.doubts.append(f"{path} lies {1 - inside:.0%} outside its scan. Check both files' origin and spacing.")
     elif not np.allclose(sorted(mask.grid.spacing), sorted(image.grid.spacing), rtol=0.01):
         found.notes.append(f"{path} has another spacing than its scan, and is matched to it in world space.")
-    if sparse := _sparse_slices(mask):
+    if _interpolated(mask.array, found.values):
+        found.doubts.append(f"{path} has in-between values along its edge. Resample masks by nearest neighbour.")
+    areas = [np.count_nonzero(mask.array, axis=tuple({0, 1, 2} - {axis})) for axis in range(3)]
+    found.slices = np.array([np.count_nonzero(area) for area in areas])
+    found.extents = found.slices * mask.grid.spacing
+    if sparse := _sparse_slices(areas, mask.grid.spacing):
         found.doubts.append(
             f"{path} is drawn on only {sparse} slices. Complete it, or remove it: blank counts as background."
         )
 
 
-def _sparse_slices(mask: Volume) -> str | None:
+def _interpolated(mask: np.ndarray, values: set[int]) -> bool:
+    """Whether a mask such as 0/255 has a thin shell of lower values between its inside and the background."""
+    if len(values) < 3 or max(values) < 100:
+        return False
+    mask = np.pad(mask[ndimage.find_objects((mask > 0).view(np.uint8))[0]], 1)
+    shell = (mask > 0) & (mask < max(values))
+    inside, outside = (ndimage.maximum_filter(mask == value, 5) for value in (max(values), 0))
+    return bool((inside & outside)[shell].mean() > 0.8)
+
+
+def _sparse_slices(areas: list[np.ndarray], spacing: np.ndarray) -> str | None:
     """`3 of 142`, if the label is a few flat slabs that end abruptly, as no anatomy does."""
-    filled = mask.array > 0
-    areas = [filled.sum(tuple({0, 1, 2} - {axis})) for axis in range(3)]
-    extents = np.array([np.count_nonzero(area) for area in areas]) * mask.grid.spacing
+    extents = np.array([np.count_nonzero(area) for area in areas]) * spacing
     for axis, area in enumerate(areas):
         slabs = [area[span] for span in ndimage.find_objects(ndimage.label(area > 0)[0])]
         thickest = max(map(len, slabs))
-        flat = thickest <= 5 and thickest * mask.grid.spacing[axis] < 0.25 * np.delete(extents, axis).min()
+        flat = thickest <= FEW_SLICES and thickest * spacing[axis] < 0.25 * np.delete(extents, axis).min()
         abrupt = all(min(slab[0], slab[-1]) >= 0.5 * slab.max() for slab in slabs)
         if flat and abrupt and (len(slabs) > 2 or np.count_nonzero(area) < 0.2 * len(area)):
             return f"{np.count_nonzero(area)} of {len(area)}"
     return None
+
+
+def _unlike_the_rest(masks: list[tuple[Case, Inspection]], labels: dict[str, int]) -> Iterator[str]:
+    held = map_threads(lambda mask: values_in(read_mask(mask[0], labels).array) & set(labels.values()), masks)
+    counts = Counter(value for values in held for value in values)
+    usual = np.median([each.extents.min() for _, each in masks]) if masks else 0
+    for (case, each), values in zip(masks, held, strict=True):
+        if not values:
+            yield f"{case['label']} holds none of the structures ({listing(labels)}). Does it use other values?"
+        elif len(masks) > 1 and all(counts[value] == 1 for value in values):
+            yield f"{case['label']} shares no structure with any other label. Does it use other values?"
+        elif each.slices.min() <= FEW_SLICES and each.extents.min() < 0.35 * usual:
+            yield f"{case['label']} is drawn on only {each.slices.min()} slices, far fewer than the rest. Complete it."
 
 
 def _find_leaks(everything: list[tuple[str, Case, Inspection]], report: Report) -> None:
@@ -158,9 +192,10 @@ def _find_leaks(everything: list[tuple[str, Case, Inspection]], report: Report) 
     for (kind, _), members in groups.items():
         uses, names = {use for use, _ in members}, listing(f"{name} ({use})" for use, name in members)
         if "training" in uses and len(uses) > 1:
-            report.problems.append(f"{names} are the same {kind}, so scores would flatter. Keep them in one set.")
-        elif kind == "scan" and len(members) > 1:
-            report.notes.append(f"{names} are the same scan.")
+            fix = ", or give their true patients in a manifest" if kind == "patient" else ""
+            report.problems.append(f"{names} are the same {kind}, so scores would flatter. Keep them in one set{fix}.")
+        elif len(uses) > 1 or (kind == "scan" and len(members) > 1):
+            report.notes.append(f"{names} are the same {kind}.")
 
 
 def _odd_spacings(grids: list[tuple[Case, Grid]]) -> Iterator[str]:

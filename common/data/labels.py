@@ -46,7 +46,9 @@ def read_names(labels: Any, source: object) -> dict[str, int] | None:
     try:
         pairs = (labels or {}).items()
         named = {str(b): int(a) for a, b in pairs} if all(a.isdigit() for a, _ in pairs) else dict(pairs)
-        return {plain_name(name): int(value) for name, value in named.items() if int(value)} or None
+        return {
+            plain_name(name): int(value) for name, value in named.items() if int(value) and name != "ignore"
+        } or None
     except (AttributeError, TypeError, ValueError) as error:
         raise InputError(f"Cannot read the labels in {source}: each needs one name and one value.") from error
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..runtime.errors import InputError
 from .cases import Case, extension
-from .formats.dicom import open_dicom
+from .formats.dicom import is_dicom_folder, open_dicom
 from .formats.hdf5 import open_hdf5
 from .formats.imorphics import open_imorphics
 from .formats.metaimage import open_metaimage
@@ -21,7 +21,7 @@ from .grid import Grid, Volume, mask_onto
 from .labels import BINARY_VALUES, values_in
 
 MOST_VOXELS = 2**29  # in one file, all its volumes together
-UNNAMED_SEGMENT = 2**16 - 1
+OTHER_SEGMENT = 2**16 - 1
 
 
 def read_grid(case: Case) -> Grid:
@@ -76,7 +76,8 @@ def segment_labels(cases: Sequence[Case]) -> dict[str, int] | None:
     for case in cases:
         with _opened(case, "label") as file:
             for name, _, value in file.segments:
-                labels.setdefault(name, max(labels.values()) + 1 if value in labels.values() else value)
+                if name:
+                    labels.setdefault(name, max(labels.values()) + 1 if value in labels.values() else value)
     return labels or None
 
 
@@ -103,6 +104,8 @@ def _opened(case: Case, role: str) -> Iterator[Opened]:
 
 def _open(path: Path, case: Case, role: str) -> Opened:
     if path.is_dir():
+        if not is_dicom_folder(path):
+            raise InputError(f"{path} is a folder without DICOM slices.")
         return open_dicom(path, case.get("volume"))
     match extension(path):
         case ".nii" | ".nii.gz":
@@ -143,9 +146,9 @@ def _whole_numbers(array: np.ndarray, path: str) -> np.ndarray:
 
 def _flatten_layers(layers: np.ndarray, segments: Sequence[Segment], labels: Mapping[str, int]) -> np.ndarray:
     """Where segments overlap, a named structure beats any other, and then the later one wins."""
-    by_name = any(segment.name in labels for segment in segments)
+    by_name = bool(labels) and any(segment.name for segment in segments)
     mask = np.zeros(layers.shape[:3], np.uint16)
-    for name, layer, value in sorted(segments, key=lambda segment: segment.name in labels):
-        unnamed = UNNAMED_SEGMENT if by_name and value in labels.values() else value
-        mask[layers[..., layer] == value] = labels.get(name, unnamed)
+    for number, (name, layer, value) in sorted(enumerate(segments, 1), key=lambda each: each[1].name in labels):
+        own = value if len({segment.value for segment in segments}) == len(segments) else number
+        mask[layers[..., layer] == value] = labels.get(name, OTHER_SEGMENT) if by_name else own
     return mask

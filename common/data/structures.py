@@ -6,7 +6,7 @@ from ..runtime.errors import InputError, listing
 from ..runtime.threads import map_threads
 from .cases import Case
 from .labels import BINARY_VALUES, as_labels, numbered_labels, values_in
-from .reading import UNNAMED_SEGMENT, read_mask, segment_labels
+from .reading import OTHER_SEGMENT, read_mask, segment_labels
 
 HINT = """Choose the structures with --labels '{"name": value}'."""
 
@@ -28,11 +28,11 @@ def choose_structures(
         return {next(iter(named)) if named else sole_structure or f"label_{min(values)}": min(values)}
     named = named or as_labels(numbered_labels(values))
     if cases and (absent := [f"{name} ({value})" for name, value in named.items() if value not in values]):
-        raise InputError(
-            f"No training mask holds {listing(absent)}; their values are {listing(sorted(values))}. {HINT}"
-        )
+        segments = segment_labels(cases)
+        held = f"segments are {listing(segments, 10)}" if segments else f"values are {listing(sorted(values))}"
+        raise InputError(f"No training mask holds {listing(absent)}; their {held}. {HINT}")
     if others := sorted(values - set(named.values())):
-        words = ["other named segments" if value == UNNAMED_SEGMENT else value for value in others]
+        words = ["those of other segments" if value == OTHER_SEGMENT else value for value in others]
         if not chosen:
             raise InputError(f"The masks hold values that the data set does not name: {listing(words)}. {HINT}")
         print(f"Mask values that count as background: {listing(words, most=len(words))}.")

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ..runtime.devices import as_device, keep_freed_memory, uses_bfloat16
+from ..runtime.errors import as_flag
 
 Step = Callable[[], dict[str, Tensor]]
 
@@ -28,7 +29,8 @@ class Acceleration:
     ) -> None:
         self.device = as_device(device)
         self.bfloat16 = uses_bfloat16(precision, self.device)
-        self.compile, self.graphs = compile, graphs and self.device.type == "cuda"
+        self.compile = None if compile is None else as_flag(compile, "compile")
+        self.graphs = graphs and self.device.type == "cuda"
 
     def prepare(self, step: Step, parts: Iterable[nn.Module], run_steps: int) -> Step:
         """Compile each of the step's parts, and capture the whole."""

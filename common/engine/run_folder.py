@@ -23,7 +23,7 @@ class RunFolder:
     """
     Attributes:
         settings: everything that shapes the result. A folder is only ever continued with the same.
-        files: the content of the finished bundle's other files, by relative path.
+        files: the content of the bundle's other files, by relative path.
         install_into: a bundle that also gets the result, keeping its earlier weights.
     """
 
@@ -46,6 +46,8 @@ class RunFolder:
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Hold the folder for this process, after checking that it is new or is this very run."""
+        if self.install_into and (self.install_into / RECORD).exists():
+            raise InputError(f"{self.install_into} is a run, and keeps its own model. Pass --output_dir.")
         others = [path for path in self.path.glob("*") if not path.name.startswith(".")]
         if self.path.is_file() or (others and not (self.path / RECORD).exists()):
             raise InputError(f"{self.path} is in use for something else. Choose a new or empty --output_dir.")
@@ -57,14 +59,16 @@ class RunFolder:
         except OSError as error:
             raise InputError(f"Cannot write to {self.path}: {error.strerror}.") from error
         with lock:
+            if not (self.path / "stages").exists() and not self.finished:  # nothing has been learnt that could be lost
+                write_json(self.path / RECORD, {"format_version": FORMAT_VERSION, "settings": self.settings})
+                for name, content in self.files.items():  # now, so that the run can be continued from its own config
+                    write_bytes(self.path / name, content)
             self._check_record()
             for draft in self.path.rglob(".*.partial"):
                 draft.unlink()
             yield
 
     def finish(self, network: nn.Module, metrics: Mapping[str, object]) -> None:
-        for name, content in self.files.items():
-            write_bytes(self.path / name, content)
         save_weights(self.path / "models/model.pt", network)
         if self.install_into:
             self._install(self.install_into)
@@ -72,8 +76,6 @@ class RunFolder:
         write_json(self.path / METRICS, metrics)
 
     def _check_record(self) -> None:
-        if not (self.path / RECORD).exists():
-            write_json(self.path / RECORD, {"format_version": FORMAT_VERSION, "settings": self.settings})
         record = read_json(self.path / RECORD)
         if record.get("format_version") != FORMAT_VERSION:
             raise InputError(f"{self.path} was not made by this release. Upgrade, or choose a new --output_dir.")

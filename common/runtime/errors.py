@@ -20,7 +20,10 @@ def report_input_errors_briefly() -> None:
 def _report(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
     cause: BaseException | None = error
     while cause is not None and not isinstance(cause, InputError):
-        cause = cause.__cause__
+        if str(cause).startswith("Failed to instantiate") and "unexpected keyword argument" in str(cause.__cause__):
+            cause = InputError(f"Unknown option in the config: {cause.__cause__}.")
+        else:
+            cause = cause.__cause__
     if cause is None:
         sys.__excepthook__(kind, error, traceback)
     else:
@@ -41,6 +44,13 @@ def as_count(value: object, option: str, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, int | float) or value % 1 or value < least:
         raise InputError(f"{option} must be a whole number of at least {least}, not {value!r}.")
     return int(value)
+
+
+def as_flag(value: object, option: str) -> bool:
+    """Fire reads `false` as text, which Python would take for true."""
+    if str(value).lower() not in ("true", "false", "1", "0"):
+        raise InputError(f"{option} must be True or False, not {value!r}.")
+    return str(value).lower() in ("true", "1")
 
 
 def listing(names: Iterable[object], most: int = 5) -> str:

@@ -11,15 +11,16 @@ LEAST_SEPARATION_MM = 25  # the compartments' centres lie about 45 mm apart, the
 MOST_STRAY_MM = 20  # the fragments of a torn meniscus lie closer than this to its main piece
 ONE_SIDED_SHARE = 0.8
 LENGTH_WEIGHT = 4  # the usual difference in length, a fifth, counts as much as a lead of 0.8 in the votes
+DECISIVE_LEAD = 0.9  # no length outweighs this, for a medial meniscus may have been cut short
 
 
 class KeepCompartmentsd(ClassMapTransform):
     """Keep each knee structure in its own compartment, in class maps with sagittal slices first and the AP axis last.
 
     One slice hardly shows whether it is lateral or medial, but the whole scan does. The compartments are found as two
-    clusters along the slice axis. The voxels' classes vote on which is lateral, so either knee works; where the vote is
-    close, the one that is shorter from front to back is. Pieces far from the rest of their structure are dropped. A
-    scan that shows one compartment keeps the network's sides.
+    clusters along the slice axis. The voxels' classes vote on which is lateral, so either knee works. Unless
+    the vote is decisive, being shorter from front to back counts too. Pieces far from the rest of their structure are
+    dropped. A scan that shows one compartment keeps the network's sides.
 
     Args:
         pairs: the class indices (lateral, medial) of each structure that has both.
@@ -34,17 +35,19 @@ class KeepCompartmentsd(ClassMapTransform):
             return
         classes = classes[boxes[0]]
         if (divide := _divide(np.isin(classes, self.pairs).sum((1, 2)), spacing[0])) is not None:
-            lateral_first = self._lateral_evidence(classes[:divide]) >= self._lateral_evidence(classes[divide:])
+            votes, length = self._describe(classes[:divide]) - self._describe(classes[divide:])
+            lateral_first = votes >= np.clip(LENGTH_WEIGHT * length, -DECISIVE_LEAD, DECISIVE_LEAD)
             for pair in self.pairs:
                 _assign_sides(classes, divide, *(pair if lateral_first else pair[::-1]))
         for index in np.ravel(self.pairs):
             _drop_strays(classes, index, spacing)
 
-    def _lateral_evidence(self, compartment: np.ndarray) -> float:
+    def _describe(self, compartment: np.ndarray) -> np.ndarray:
+        """The share of its voxels that are called lateral, and the logarithm of its length from front to back."""
         voxels = np.nonzero(np.isin(compartment, self.pairs))
         votes = np.isin(compartment[voxels], [lateral for lateral, _ in self.pairs]).mean()
         length = np.ptp(np.percentile(voxels[2], (2, 98))) + 1
-        return votes - LENGTH_WEIGHT * np.log(length)
+        return np.array([votes, np.log(length)])
 
 
 def _divide(voxels: np.ndarray, spacing: float) -> int | None:

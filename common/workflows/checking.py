@@ -8,7 +8,7 @@ from ..data.check import Inspection, check_split, settle
 from ..data.labels import MOST_STRUCTURES, numbered_labels
 from ..data.split import split_dataset
 from ..reports.label_sheet import write_label_sheets
-from ..runtime.errors import as_path, listing
+from ..runtime.errors import as_flag, as_path, listing
 
 
 def check(
@@ -27,7 +27,7 @@ def check(
     values = sorted({value for found in report.inspections["labelled"] for value in found.values})[:MOST_STRUCTURES]
     sheets = write_label_sheets(split.labeled + split.validation, report.labels or numbered_labels(values), output)
     print(f"Look at the labels over their scans: {listing(sheets, 2)}")
-    settle(report, trust_labels)
+    settle(report, as_flag(trust_labels, "trust_labels"))
     print("Nothing was found that would spoil training.")
 
 

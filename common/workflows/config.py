@@ -8,7 +8,7 @@ from typing import Any
 
 from monai.bundle import ConfigParser, ConfigWorkflow, ReferenceResolver
 
-from ..runtime.errors import InputError, as_count, as_path, report_input_errors_briefly
+from ..runtime.errors import InputError, as_count, as_flag, as_path, report_input_errors_briefly
 from ..runtime.files import read_json
 
 # Ids that MONAI, its experiment tracking and MONAI Label read or set without a reference in the config.
@@ -50,7 +50,8 @@ def check_options(declared_in: str) -> None:
     if (workflow := running_workflow()) is None:
         return
     config = workflow.parser.get()
-    known = {*_ids(read_config(workflow.config_root_path, declared_in)), *_references(config), *ENTRY_POINTS}
+    declared = read_config(workflow.config_root_path, declared_in)
+    known = {*_ids(declared), *_references(config), *ENTRY_POINTS}
     for option in _ids(config):
         if option not in known and option.split("::")[0] in ("train", "validate", option):
             close = difflib.get_close_matches(option, known, n=1)
@@ -58,6 +59,22 @@ def check_options(declared_in: str) -> None:
                 f"Did you mean --{close[0]}?" if close else f"The options are at the top of the {declared_in} config."
             )
             raise InputError(f"Unknown option --{option}. {hint}".replace("::", "#"))
+    _read_text_as_declared(config, declared)
+    workflow.parser.parse(reset=True)
+
+
+def _read_text_as_declared(config: dict[str, Any], declared: Mapping[str, Any], prefix: str = "") -> None:
+    """Where the config declares a flag or a number, take `false` and `1e-3` as meant, and refuse other text."""
+    for key in config.keys() & declared.keys():
+        value, default = config[key], declared[key]
+        if isinstance(value, dict) and isinstance(default, Mapping):
+            _read_text_as_declared(value, default, f"{prefix}{key}#")
+        elif isinstance(value, str) and isinstance(default, int | float) and not value.startswith(("@", "$")):
+            try:
+                config[key] = as_flag(value, prefix + key) if isinstance(default, bool) else float(value)
+            except ValueError as error:
+                kind = "True or False" if isinstance(default, bool) else "a number"
+                raise InputError(f"{prefix}{key} must be {kind}, not {value!r}.") from error
 
 
 def seed_weights(seed: int) -> None:

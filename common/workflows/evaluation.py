@@ -9,7 +9,7 @@ import numpy as np
 
 from ..data.cases import Case
 from ..data.grid import Volume, mask_onto
-from ..data.labels import BINARY_VALUES, MOST_STRUCTURES, as_labels, numbered_labels, values_in
+from ..data.labels import BINARY_VALUES, MOST_STRUCTURES, as_labels, numbered_labels, to_classes, to_values, values_in
 from ..data.layouts import find_masks
 from ..data.layouts.files import without_mask_suffix
 from ..data.reading import read_mask, segment_labels
@@ -19,6 +19,8 @@ from ..runtime.files import read_json, write_csv, write_json
 from ..runtime.threads import map_threads
 
 LABELS_FILE = "labels.json"  # prediction leaves the structures' names beside its masks
+
+COLUMNS = ("case", "class", *METRICS)
 
 Row = dict[str, Any]
 
@@ -31,13 +33,15 @@ def evaluate(
     volume: object = None,
 ) -> dict:
     """Score masks against the references of the same name, and write cases.csv and summary.json."""
-    (predicted, _), (references, truth_labels) = find_masks(masks), find_masks(truth, volume)
+    predicted, (references, truth_labels, of_training) = find_masks(masks).by_case, find_masks(truth, volume)
     mask_dir = _folder(masks)
     output = mask_dir if output_dir is None else as_path(output_dir, "output_dir")
+    _spare_other_files(output)
     references = {name if name in predicted else without_mask_suffix(name): case for name, case in references.items()}
     names = [name for name in predicted if name in references]
     if not names:
         raise InputError(f"No mask ({listing(predicted, 2)}) has the name of a reference ({listing(references, 2)}).")
+    theirs = as_labels(truth_labels) if truth_labels and labels is None else {}
     if labels is None and (mask_dir / LABELS_FILE).is_file():
         labels = read_json(mask_dir / LABELS_FILE)
     if labels is None:
@@ -45,27 +49,32 @@ def evaluate(
     if labels is None:
         labels = _labels_from_values([cases[name] for cases in (references, predicted) for name in names])
     structures = as_labels(labels)
+    # The references may give a structure another value than the masks do.
+    in_truth = as_labels({name: theirs.get(name, value) for name, value in structures.items()})
 
     def scored(name: str) -> tuple[list[Row], set[int]]:
-        reference = read_mask(references[name], structures)
-        rows = score_case(name, read_mask(predicted[name], structures), reference, structures)
+        reference = read_mask(references[name], in_truth)
+        renumbered = Volume(to_values(to_classes(reference.array, in_truth), structures), reference.affine)
+        rows = score_case(name, read_mask(predicted[name], structures), renumbered, structures)
         return rows, values_in(reference.array)
 
     results = map_threads(scored, names)
     rows, present = [row for own, _ in results for row in own], set().union(*(values for _, values in results))
     if len(present) > MOST_STRUCTURES:
         raise InputError(f"The references hold {len(present)} different values. Are they images, not masks?")
-    if present and not present & set(structures.values()):
-        raise InputError(f"The references hold the values {listing(sorted(present))}, none of them in {structures}.")
+    if present and not present & set(in_truth.values()):
+        raise InputError(f"The references hold the values {listing(sorted(present))}, none of them in {in_truth}.")
     left_out: dict[str, list] = {
         "masks_without_reference": [name for name in predicted if name not in references],
         "references_without_mask": [name for name in references if name not in predicted],
-        "reference_values_not_scored": sorted(present - set(structures.values())),
+        "reference_values_not_scored": sorted(present - set(in_truth.values())),
     }
-    summary = summarise(rows) | left_out
-    write_csv(output / "cases.csv", ("case", "class", *METRICS), rows)
+    summary = summarise(rows) | left_out | {"training_labels": of_training}
+    write_csv(output / "cases.csv", COLUMNS, rows)
     write_json(output / "summary.json", summary)
     print(_table(summary))
+    if of_training:
+        print(f"{truth} has no test labels, so these are scores on its training labels.")
     for kind, items in left_out.items():
         if items:
             print(f"{kind.replace('_', ' ').capitalize()}: {listing(items)}.")
@@ -97,6 +106,13 @@ def summarise(rows: Sequence[Row]) -> dict:
         }
     dice = [each["dice"]["mean"] for each in classes.values() if each["dice"]["mean"] is not None]
     return {"cases": len({row["case"] for row in rows}), "mean_dice": _spread(dice)["mean"], "classes": classes}
+
+
+def _spare_other_files(output: Path) -> None:
+    """An earlier evaluation is replaced, but nothing else of the same name."""
+    for name, start in (("cases.csv", ",".join(COLUMNS)), ("summary.json", '{\n  "cases":')):
+        if (output / name).exists() and not (output / name).read_bytes().startswith(start.encode()):
+            raise InputError(f"{output / name} is not an earlier evaluation. Choose another --output_dir.")
 
 
 def _labels_from_values(cases: list[Case]) -> dict[str, int]:

@@ -17,7 +17,7 @@ from ..data.grid import Volume
 from ..data.reading import read_mask
 from ..data.writing import write_mask
 from ..runtime.devices import as_device, place
-from ..runtime.errors import InputError, as_path
+from ..runtime.errors import InputError, as_flag, as_path
 from ..runtime.files import read_json, write_json
 from ..sampling.dataset import apply_transforms
 from .evaluation import LABELS_FILE, Row, score_case, summarise
@@ -54,9 +54,7 @@ class Predictor(ScanEvaluator):
 
     def __init__(self, output_dir: str | Path, overwrite: bool = False, **parts: Any) -> None:
         super().__init__(**parts)
-        if not isinstance(overwrite, bool):
-            raise InputError(f"overwrite must be True or False, not {overwrite!r}.")
-        self.output_dir, self.overwrite = as_path(output_dir, "output_dir"), overwrite
+        self.output_dir, self.overwrite = as_path(output_dir, "output_dir"), as_flag(overwrite, "overwrite")
 
     def run(self, global_epoch: int = 1) -> None:  # type: ignore[override]
         if self.output_dir.resolve() in {

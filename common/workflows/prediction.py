@@ -20,7 +20,7 @@ def predict(
     run, output = as_path(run, "run"), as_path(output_dir, "output_dir")
     config = run / "configs/inference.json"
     if not config.is_file():
-        raise InputError(f"{run} is not a finished run: it has no configs/inference.json.")
+        raise InputError(f"{run} is not a run: it has no configs/inference.json.")
     options: dict = {"dataset_dir": as_path(scans, "scans"), "output_dir": output, "overwrite": overwrite}
     if device is not None:
         options["device"] = device

@@ -148,3 +148,16 @@ def test_a_real_nrrd_file():
     )
     assert len(lateral) * atlas.grid.voxel_volume == pytest.approx(1892, abs=1)
     assert lateral[:, 0].mean() < medial[:, 0].mean()  # it is a left knee
+
+
+def test_a_segment_of_another_name_is_never_taken_for_a_structure_but_an_unnamed_one_goes_by_value(tmp_path):
+    for name, count in (("Lateral meniscus", 0), ("Segment_1", 1000)):
+        case = {"label": str(write_segmentation(tmp_path / "a.seg.nrrd", [box()], np.eye(4), [(name, 0, 1)]))}
+        assert (read_mask(case, {"medial_meniscus": 1}).array == 1).sum() == count
+
+
+@pytest.mark.parametrize("size", [200, 450, 600])
+def test_a_dicom_slice_cut_off_in_its_header_is_not_left_out(tmp_path, size):
+    last = write_dicom(tmp_path, SCAN, np.eye(4), shuffle=False) / "005"
+    last.write_bytes(last.read_bytes()[:size])
+    assert "Is the file whole?" in refusal(image, tmp_path)

@@ -105,6 +105,7 @@ def test_a_json_datalist_whose_files_all_have_one_name(tmp_path):
         (b"file\na.nii\n", "no column named image"),
         (b"image,split\na.nii,tset\n", "the split is 'tset'"),
         (b"image\na.nii\na.nii\n", "more than once"),
+        (b"image,group\na.nii,test\n", "Name it split"),
         (b"image,name\na.nii,../a\n", "cannot name a mask's file"),
         ("image\na.nii\n".encode("utf-16"), "not UTF-8"),
     ],
@@ -169,3 +170,18 @@ def test_validation_takes_whole_patients_and_only_from_those_who_can_spare_them(
     assert not any(case["name"].startswith("p9") for case in split.labeled + split.unlabeled)
     assert "Held out for validation: p9_V00" in capsys.readouterr().out
     assert split_dataset(tmp_path, labeled=8).validation == split_dataset(tmp_path, validation=0).validation == []
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"val.list": "b", "test.LIST": "c"},
+        {"dataset.json": '{"validation": [{"image": "x/b.nii"}], "test": ["c.nii"]}'},
+    ],
+)
+def test_scans_that_a_folder_declares_held_out_are_not_trained_on(tmp_path, files, capsys):
+    touch(tmp_path, "imagesTr/a.nii", "imagesTr/b.nii", "imagesTr/c.nii", "more/d.nii")
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert outline(find_collection(tmp_path)) == ["a", "b", "c"]
+    assert "are not used: more." in capsys.readouterr().out

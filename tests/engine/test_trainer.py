@@ -8,7 +8,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from common.engine.run_folder import RunFolder
 from common.workflows import self_training
-from tests.helpers import BUNDLES, ERANET, STAMP, noise, refusal, same_weights, save, train, workflow
+from tests.helpers import BUNDLES, ERANET, STAMP, WIDER, noise, refusal, same_weights, save, train, workflow
 
 EVERY_STEP = {"train#trainer#checkpoint_seconds": 0, "epoch_length": 5, "val_interval": 1}
 
@@ -75,6 +75,7 @@ def test_a_folder_in_other_use_is_refused(datasets, tmp_path):
 def test_a_diverging_run_stops_with_an_error(datasets, tmp_path):
     assert "diverged" in refusal(train, STAMP, datasets[STAMP], tmp_path, learning_rate=1e30)
     assert not (tmp_path / "models").exists()
+    assert (train(STAMP, datasets[STAMP], tmp_path) / "models").exists()  # the folder held nothing worth keeping
 
 
 @pytest.mark.parametrize("bundle", BUNDLES)
@@ -99,7 +100,7 @@ def test_monai_labels_overrides_decide_data_length_and_first_weights(datasets, r
         epoch_length=5,
         learning_rate=0.0,
         max_steps=8000,
-        **overrides | {"network_def#widths": [8] * 5},
+        **overrides | WIDER,
     )
     assert sum(steps(tmp_path).values()) == 15
     stage = json.loads((tmp_path / "metrics.json").read_text())["stages"].popitem()[1]

@@ -54,11 +54,26 @@ def test_train_move_predict_and_evaluate_from_another_directory(datasets, tmp_pa
     assert "Mean Dice over 2 cases" in python("common", "evaluate", "MASKS", data, cwd=tmp_path).stdout
 
 
-def test_a_mistyped_option_ends_in_one_line_and_a_failure(tmp_path):
+@pytest.mark.parametrize(
+    ("option", "ending"),
+    [("--max_step", "Unknown option --max_step. Did you mean --max_steps?"), ("--method#treshold", "'treshold'.")],
+)
+def test_a_mistyped_option_ends_in_one_line_and_a_failure(datasets, tmp_path, option, ending):
     config = bundle_config(STAMP, "train.yaml")
-    done = python("monai.bundle", "run", "training", "--config_file", config, "--max_step", 3, cwd=tmp_path)
+    done = python(
+        "monai.bundle",
+        "run",
+        "training",
+        "--config_file",
+        config,
+        option,
+        3,
+        "--dataset_dir",
+        datasets[STAMP],
+        cwd=tmp_path,
+    )
     assert done.returncode == 1
-    assert done.stderr.endswith("error: Unknown option --max_step. Did you mean --max_steps?\n")
+    assert ending.rstrip(".") in done.stderr.splitlines()[-1]
     assert "Traceback" not in done.stderr
 
 
@@ -77,7 +92,8 @@ def test_the_command_line_does_no_work_before_refusing_an_option(runs, datasets,
         ({"output_dir": 202401}, "Put ./ in front"),
         ({"labeled": 0}, "whole number"),
         ({"labeled": 9}, "has 3 labelled"),
-        ({"max_steps": "many"}, "whole number"),
+        ({"max_steps": "many"}, "must be a number"),
+        ({"graphs": "no"}, "must be True or False"),
         ({"patch_size": [30, 32, 32]}, "multiple of 16"),
         ({"spacing": [1, 2]}, "spacing must be"),
         ({"device": "gpu"}, "device must be"),
@@ -111,7 +127,7 @@ def test_metadata_meets_monais_schema(runs, bundle):
 @pytest.mark.parametrize("bundle", BUNDLES)
 def test_the_evaluate_config_scores_a_network_that_has_learnt(datasets, runs, tmp_path, bundle):
     run_config(runs[bundle] / "configs/evaluate.json", dataset_dir=datasets[bundle], output_dir=tmp_path)
-    assert json.loads((tmp_path / "summary.json").read_text())["mean_dice"] > {STAMP: 0.4, ERANET: 0.1}[bundle]
+    assert json.loads((tmp_path / "summary.json").read_text())["mean_dice"] > 0.5
 
 
 def test_without_output_dir_the_bundle_gets_the_model_and_keeps_the_earlier_one(datasets, tmp_path):
@@ -166,3 +182,12 @@ def test_each_overlay_changes_the_result(datasets, tmp_path, overlay):
 def test_the_demo_prints_a_score_for_each_bundle(tmp_path, capsys):
     main(["demo", "--output_dir", str(tmp_path), "--max_steps", "6"])
     assert [line.split(": Dice ")[0] for line in capsys.readouterr().out.splitlines()[-2:]] == BUNDLES
+
+
+def test_flags_and_numbers_typed_as_text_are_read_as_meant(datasets, tmp_path):
+    stage = workflow(ERANET, datasets[ERANET], tmp_path, fresh="false", learning_rate="1e-3").trainer.stages[1]
+    assert (stage.fresh, stage.method.learner.make_optimizer.keywords["lr"]) == (False, 0.001)
+
+
+def test_a_runs_own_config_cannot_replace_its_model(datasets, runs):
+    assert "Pass --output_dir" in refusal(run_config, runs[STAMP] / "configs/train.json", dataset_dir=datasets[STAMP])

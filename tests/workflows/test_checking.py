@@ -4,6 +4,7 @@ import nibabel
 import numpy as np
 import pytest
 from PIL import Image
+from scipy import ndimage
 
 from common import phantoms
 from common.__main__ import main
@@ -76,3 +77,18 @@ def test_the_same_scan_or_patient_in_training_and_test_is_a_leak(data):
     (data / "imagesTs/other.nii").unlink()
     save(data / "imagesTs/phantom_004_V01.nii", scan.get_fdata() + 1)
     assert "are the same patient" in refusal(check, data)
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (lambda mask: (255 * ndimage.uniform_filter(mask * 1.0, 2)).astype("u1"), [], "has in-between values"),
+        (lambda mask: mask * 7, ["--labels", '{"left_atrium": 1}'], "holds none of the structures"),
+        (lambda mask: mask * 7, ["--labels", '{"a": 1, "b": 7}'], "shares no structure"),
+        (lambda mask: mask * (mask.any((0, 1)).cumsum() <= 3), [], "is drawn on only 3"),
+        (np.zeros_like, ["--trust_labels", "false"], "is empty"),
+    ],
+)
+def test_a_label_unlike_the_others_is_named(data, change, options, message):
+    rewrite(data / "labelsTr/phantom_001.nii.gz", change)
+    assert f"phantom_001.nii.gz {message}" in refusal(check, data, *options)

@@ -44,3 +44,21 @@ def test_labels_choose_the_structures_and_mismatches_are_refused(tmp_path):
     assert summary["reference_values_not_scored"] == [7]
     assert "none of them" in refusal(evaluate, tmp_path / "masks", tmp_path / "masks", labels={"a": 1})
     assert "No mask" in refusal(evaluate, tmp_path / "masks", save(tmp_path / "b.nii", box()))
+
+
+def test_structures_are_matched_by_name_where_the_two_sides_number_them_differently(tmp_path):
+    first, second = box(), box(start=0, stop=3)
+    save(tmp_path / "masks/a.nii", first + 2 * second)
+    (tmp_path / "masks/labels.json").write_text('{"lateral": 1, "medial": 2}')
+    save(tmp_path / "data/imagesTr/a.nii", box())
+    save(tmp_path / "data/labelsTr/a.nii", 2 * first + second)
+    (tmp_path / "data/dataset.json").write_text('{"labels": {"medial": 1, "lateral": 2}}')
+    summary = evaluate(tmp_path / "masks", tmp_path / "data")
+    assert (summary["mean_dice"], summary["training_labels"]) == (1, True)
+
+
+def test_only_an_earlier_evaluation_is_replaced(tmp_path):
+    save(tmp_path / "a.nii", box())
+    assert evaluate(tmp_path, tmp_path) == evaluate(tmp_path, tmp_path)
+    (tmp_path / "cases.csv").write_text("my own table")
+    assert "not an earlier evaluation" in refusal(evaluate, tmp_path, tmp_path)

@@ -33,7 +33,7 @@ def test_relabelling_changes_only_the_unreliable_slices(runs):
 def test_u3_samples_true_labels_and_reliable_slices_in_their_shares(datasets, tmp_path):
     trainer = workflow(ERANET, datasets[ERANET], tmp_path, labeled_share=0.25).trainer
     stage, usable = trainer.stages[1], torch.arange(20) == 7
-    label = PseudoLabel(torch.full((20, 48, 48), 2, dtype=torch.uint8), usable.double(), usable)
+    label = PseudoLabel(torch.full((20, 64, 64), 2, dtype=torch.uint8), usable.double(), usable)
     stage.pseudo_labels.run = lambda workspace, network: {3: label, 4: label._replace(usable=usable & False)}
     pool = stage.labeled_pool(trainer._load_scans(), trainer.network)
     scan, place, _ = pool.sites.draw(2000)

@@ -114,7 +114,7 @@ def _group(files: tuple[tuple[Path, int], ...]) -> list[list[Slice]]:
     """Split slices by series, echo and direction, then by repeats of one position, such as time points."""
     import pydicom
 
-    unique = {}  # a file that was copied twice counts once
+    unique, unplaced = {}, {}  # a file that was copied twice counts once
     for path, _ in files:
         tags = pydicom.dcmread(path, stop_before_pixels=True, specific_tags=list(TAGS), force=True)
         if int(tags.get("NumberOfFrames") or 1) > 1:
@@ -123,6 +123,13 @@ def _group(files: tuple[tuple[Path, int], ...]) -> list[list[Slice]]:
             unique[tags.get("SOPInstanceUID"), *tags.ImagePositionPatient, tags.get("InstanceNumber")] = Slice(
                 path, tags
             )
+        else:
+            unplaced[path] = tags.get("SeriesInstanceUID")
+    # A report or a screenshot is a series of its own. Any other file without geometry is a damaged slice.
+    stacks = {str(each.tags.get("SeriesInstanceUID")) for each in unique.values()}
+    for path, uid in unplaced.items():
+        if not uid or any(stack.startswith(uid) for stack in stacks):
+            raise InputError(f"{path} has no position and spacing. Is the file whole?")
     volumes, repeats = defaultdict(list), Counter[tuple]()
     for each in sorted(unique.values(), key=lambda each: each.number):
         tags = each.tags

@@ -1,5 +1,6 @@
 """NRRD, and 3D Slicer's segmentations in it."""
 
+import re
 from itertools import count, takewhile
 from pathlib import Path
 
@@ -27,7 +28,7 @@ def open_nrrd(path: Path) -> Opened:
     segments = [
         # Before Slicer 4.11 each segment had a layer of its own, with the value 1.
         Segment(
-            plain_name(header[f"Segment{index}_Name"]),
+            re.sub(r"^segment_\d+$", "", plain_name(header[f"Segment{index}_Name"])),  # Slicer's default is no name
             int(header.get(f"Segment{index}_Layer", index)),
             int(header.get(f"Segment{index}_LabelValue", 1)),
         )

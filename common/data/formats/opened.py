@@ -24,7 +24,7 @@ class Opened:
         shape: three spatial axes, then any others.
         affine: voxel to RAS millimetres.
         placed: whether the file itself says where its voxels lie; if not, `affine` is a convention.
-        segments: the named structures of a mask whose last axis counts layers.
+        segments: the structures, named or not, of a mask whose last axis counts layers.
     """
 
     shape: tuple[int, ...]

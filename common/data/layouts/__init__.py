@@ -1,19 +1,26 @@
 """The ways in which data sets are laid out on disk."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 from ...runtime.errors import InputError, as_path
 from ..cases import Case, case_name, extension, file_name
 from ..formats.dicom import is_dicom, is_dicom_folder
-from .collection import Collection
-from .files import masks_in, scans_in
-from .folders import atrial_challenge, decathlon, images_and_labels, named_labels, side_by_side
+from .collection import Collection, named_labels
+from .files import masks_in, note_unread_folders, scans_in
+from .folders import atrial_challenge, decathlon, images_and_labels, side_by_side
 from .imorphics import imorphics
 from .manifest import MANIFEST_SUFFIXES, manifest, manifest_in
 
 __all__ = ["Collection", "find_collection", "find_masks", "find_scans", "named_labels"]
 
 FORMATS = "NIfTI, NRRD, MetaImage or HDF5 files"
+
+
+class Masks(NamedTuple):
+    by_case: dict[str, Case]
+    labels: dict[str, int] | str | None
+    of_training: bool = False  # taken from a data set that has no test labels
 
 
 def find_collection(dataset_dir: object, volume: object = None) -> Collection:
@@ -24,6 +31,7 @@ def find_collection(dataset_dir: object, volume: object = None) -> Collection:
             f"No data set in {root}. Put scans in images/ and masks of the same names in labels/, "
             "or give a manifest: a CSV file with the columns image and label."
         )
+    note_unread_folders(root, [case for part in collection.parts for case in part])
     return collection
 
 
@@ -35,26 +43,29 @@ def find_scans(scans: object, volume: object = None) -> list[Case]:
     if collection := _recognise(path, choice):
         return collection.test or collection.train + collection.validation
     alone = (path.is_file() and extension(path)) or is_dicom_folder(path)
-    files = {file_name(path): path} if alone else scans_in(path, choice)
+    files = {file_name(path).removesuffix("_0000"): path} if alone else scans_in(path, choice)
     if not files:
         raise InputError(f"No scans in {path}. Expected {FORMATS}, or folders of DICOM slices.")
-    return [{"name": name, "image": str(file)} | ({"volume": choice} if choice else {}) for name, file in files.items()]
+    cases = [
+        {"name": name, "image": str(file)} | ({"volume": choice} if choice else {}) for name, file in files.items()
+    ]
+    note_unread_folders(path, cases)
+    return cases
 
 
-def find_masks(masks: object, volume: object = None) -> tuple[dict[str, Case], dict[str, int] | str | None]:
-    """Masks by case, from one file, a folder, or a data set's test labels, else all; and any names for their values."""
+def find_masks(masks: object, volume: object = None) -> Masks:
+    """From one file, a folder, or a data set's test labels, else all its labels."""
     path, choice = _existing(masks, "masks"), _choice(volume)
     if collection := _recognise(path, choice):
-        labelled = [[case for case in part if "label" in case] for part in collection.parts]
-        cases = {case_name(case): case for case in labelled[2] or labelled[0] + labelled[1]}
-        labels = collection.labels
+        train, validation, test = ([case for case in part if "label" in case] for part in collection.parts)
+        found = Masks({case_name(case): case for case in test or train + validation}, collection.labels, not test)
     else:
         folder, files = (path.parent, {file_name(path): path}) if path.is_file() else (path, masks_in(path))
         cases = {name: {"label": str(file)} | ({"volume": choice} if choice else {}) for name, file in files.items()}
-        labels = named_labels(folder) or named_labels(folder.parent)
-    if not cases:
+        found = Masks(cases, named_labels(folder) or named_labels(folder.parent))
+    if not found.by_case:
         raise InputError(f"No masks in {path}. Expected {FORMATS}.")
-    return cases, labels
+    return found
 
 
 def _existing(value: object, option: str) -> Path:

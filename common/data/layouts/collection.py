@@ -1,8 +1,12 @@
+import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from ...runtime.errors import InputError, listing
+from ...runtime.files import read_json
 from ..cases import Case, file_name
+from ..labels import read_names
 
 
 @dataclass(frozen=True)
@@ -30,21 +34,54 @@ class Collection:
 def listed(
     folder: Path, train: dict[str, Case], test: dict[str, Case], labels: dict[str, int] | str | None
 ) -> Collection:
-    """Order the cases by train.list, with unlisted ones last, and move those in test.list to the test set."""
+    """Order the cases by train.list, and hold out those that the folder's other lists or its dataset.json name."""
     cases = train | test
-    train_list, test_list = read_list(folder / "train.list"), read_list(folder / "test.list")
-    if absent := [name for name in train_list + test_list if name not in cases]:
+    lists = [read_list(folder, *names) for names in (("train",), ("val", "valid", "validation"), ("test",))]
+    if absent := [name for names in lists for name in names if name not in cases]:
         raise InputError(f"The lists in {folder} name scans that are not there: {listing(absent)}.")
-    test_names = dict.fromkeys([*test_list, *test])
-    if leaked := sorted((train.keys() & test.keys()) | (test_names.keys() & train_list)):
+    validation_names = dict.fromkeys([*lists[1], *_described(folder, "validation", cases)])
+    test_names = dict.fromkeys([*lists[2], *_described(folder, "test", cases), *test])
+    held_out = validation_names | test_names
+    if leaked := sorted((train.keys() & test.keys()) | (held_out.keys() & lists[0])):
         raise InputError(f"{listing(leaked)}: both a training and a test scan in {folder}. Remove it from one.")
-    train_names = [name for name in dict.fromkeys([*train_list, *train]) if name not in test_names]
-    return Collection([cases[name] for name in train_names], [], [cases[name] for name in test_names], labels)
+    train_names = [name for name in dict.fromkeys([*lists[0], *train]) if name not in held_out]
+    if lists[0] and (unlisted := sorted(set(train_names) - set(lists[0]))):
+        print(f"note: no list in {folder} names {listing(unlisted)}. They count as training scans.")
+    parts = [[cases[name] for name in names] for names in (train_names, validation_names, test_names)]
+    return Collection(parts[0], parts[1], parts[2], labels)
 
 
-def read_list(path: Path) -> list[str]:
-    lines = read_text(path).splitlines() if path.is_file() else []
-    return [file_name(line.strip()) for line in lines if line.strip()]
+def read_list(folder: Path, *stems: str) -> list[str]:
+    names = []
+    for path in sorted(folder.glob("*.[lL][iI][sS][tT]")):
+        if path.stem.lower() in stems:
+            lines = [line.strip() for line in read_text(path).splitlines() if line.strip()]
+            if not lines:
+                raise InputError(f"{path} is empty. Give it one case name a line, or remove it.")
+            names += [unicodedata.normalize("NFC", file_name(line)) for line in lines]
+    return names
+
+
+def description(folder: Path) -> dict[str, Any]:
+    """The folder's dataset.json, if it has one."""
+    path = folder / "dataset.json"
+    if not isinstance(content := read_json(path) if path.is_file() else {}, dict):
+        raise InputError(f"{path} should be a JSON object.")
+    return content
+
+
+def named_labels(folder: Path) -> dict[str, int] | None:
+    return read_names(description(folder).get("labels"), folder / "dataset.json")
+
+
+def _described(folder: Path, section: str, cases: dict[str, Case]) -> list[str]:
+    entries = description(folder).get(section)
+    images = (
+        [entry.get("image") if isinstance(entry, dict) else entry for entry in entries]
+        if isinstance(entries, list)
+        else []
+    )
+    return [name for image in images if (name := file_name(str(image))) in cases]
 
 
 def read_text(path: Path) -> str:

@@ -59,6 +59,13 @@ def dicom_folders(folder: Path, depth: int = DEEPEST) -> Iterator[Path]:
             yield from [path] if is_dicom_folder(path) else dicom_folders(path, depth - 1)
 
 
+def note_unread_folders(root: Path, cases: Iterable[Case]) -> None:
+    read = {Path(case[role]).parent for case in cases for role in ("image", "label") if role in case}
+    folders = [path for depth in ("[!.]*", "[!.]*/[!.]*") for path in sorted(root.glob(depth)) if path.is_dir()]
+    if unread := [folder.relative_to(root) for folder in folders if folder not in read and _files(folder)]:
+        print(f"note: the volumes in these folders of {root} are not used: {listing(unread)}.")
+
+
 def _files(folder: Path) -> list[Path]:
     return [path for path in folder.glob("[!.]*") if extension(path) and not path.is_dir()]
 

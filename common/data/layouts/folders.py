@@ -2,12 +2,9 @@
 
 from pathlib import Path
 
-from ...runtime.errors import InputError
-from ...runtime.files import read_json
 from ..cases import MASK_EXTENSIONS, Case, extension, file_name
 from ..formats.hdf5 import ATRIAL_H5, holds_label
-from ..labels import read_names
-from .collection import Collection, listed, read_list
+from .collection import Collection, listed, named_labels, read_list
 from .files import by_name, masks_in, pair, scans_in
 
 
@@ -42,11 +39,11 @@ def atrial_challenge(root: Path) -> Collection | None:
         masks = [each for each in path.parent.iterdir() if each.name.lower() == "laendo.nrrd"]
         if extension(path) == ".h5":
             masks = [path] if holds_label(path) else []
-        part = test if path.parent.parent != root and "test" in path.parent.parent.name.lower() else train
+        part = test if path.parent.parent != root and path.parent.parent.name.lower().startswith("test") else train
         part[name] = {"name": name, "image": str(path)} | ({"label": str(masks[0])} if masks else {})
     if not scans:
         return None
-    lists_above = not any(root.glob("*.list")) and train.keys() & read_list(root.parent / "test.list")
+    lists_above = not any(root.glob("*.list")) and train.keys() & read_list(root.parent, "test")
     return listed(root.parent if lists_above else root, train, test, {"left_atrium": 1})
 
 
@@ -63,12 +60,3 @@ def side_by_side(root: Path) -> Collection | None:
         return listed(root, cases, {}, named_labels(root))
     validation, test = ([case for name, case in cases.items() if name.startswith(part)] for part in ("valid", "test"))
     return Collection([case for case in cases.values() if case not in validation + test], validation, test, "iwoai")
-
-
-def named_labels(folder: Path) -> dict[str, int] | None:
-    path = folder / "dataset.json"
-    if not path.is_file():
-        return None
-    if not isinstance(description := read_json(path), dict):
-        raise InputError(f"{path} should be a JSON object.")
-    return read_names(description.get("labels"), path)

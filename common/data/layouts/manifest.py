@@ -10,14 +10,14 @@ from ...runtime.errors import InputError, listing
 from ...runtime.files import read_json
 from ..cases import Case, file_name
 from ..labels import plain_name, read_names
-from .collection import Collection, read_text
+from .collection import Collection, named_labels, read_text
 
 MANIFEST_SUFFIXES = (".csv", ".tsv", ".json")
 COLUMNS = {
     "image": ("image", "images", "image_path", "scan"),
     "label": ("label", "labels", "label_path", "mask", "mask_path", "segmentation"),
-    "patient": ("patient", "patient_id", "patientid", "subject", "subject_id"),
-    "split": ("split", "set"),
+    "patient": ("patient", "patient_id", "patientid", "patient_no", "patient_number", "subject", "subject_id"),
+    "split": ("split", "set", "subset", "partition"),
     "name": ("name", "case"),
     "volume": ("volume",),
 }
@@ -57,7 +57,7 @@ def manifest(path: Path) -> Collection:
     if not rows:
         raise InputError(f"{path} lists no scans.")
     _name([case for part in parts for case in part], path)
-    return Collection(*parts, labels=labels)
+    return Collection(*parts, labels=labels or named_labels(path.parent))
 
 
 def _cells(entry: dict[str, Any]) -> dict[str, str]:
@@ -76,9 +76,20 @@ def _csv_rows(path: Path) -> list[Row]:
         lines = list(enumerate(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True), 1))
         for start, header in lines:
             if any(plain_name(cell) in COLUMNS["image"] for cell in header):
+                _name_unused_columns(path, header, [cells for _, cells in lines[start:]])
                 rows = [(f"row {row}", _cells(dict(zip(header, cells, strict=False)))) for row, cells in lines[start:]]
                 return [(where, cells) for where, cells in rows if cells]
     raise InputError(f"{path} has no column named image. Its first row should be like: image,label,patient,split")
+
+
+def _name_unused_columns(path: Path, header: list[str], rows: list[list[str]]) -> None:
+    known = {name for names in COLUMNS.values() for name in names}
+    unused = {index: name for index, name in enumerate(header) if name.strip() and plain_name(name) not in known}
+    for index, name in unused.items():
+        if any(row[index].strip().lower() in SPLITS[1] + SPLITS[2] for row in rows if index < len(row)):
+            raise InputError(f"{path}: the column {name} seems to mark test or validation scans. Name it split.")
+    if unused:
+        print(f"note: {path.name}'s columns {listing(unused.values())} are ignored. Known are {', '.join(COLUMNS)}.")
 
 
 def _json_rows(path: Path) -> tuple[list[Row], dict[str, int] | None]:
