@@ -25,10 +25,15 @@ def score(prediction: np.ndarray, truth: np.ndarray, spacing: Sequence[float] | 
     }
     if predicted and true:
         ours, theirs = _surface(prediction) * spacing, _surface(truth) * spacing
-        outward = spatial.KDTree(theirs).query(ours)[0]
-        both = np.concatenate([outward, spatial.KDTree(ours).query(theirs)[0]])
+        outward = _distances(ours, theirs)
+        both = np.concatenate([outward, _distances(theirs, ours)])
         scores.update(hd95_mm=float(np.percentile(both, 95)), assd_mm=float(both.mean()), asd_mm=float(outward.mean()))
     return scores
+
+
+def _distances(points: np.ndarray, surface: np.ndarray) -> np.ndarray:
+    # These settings are several times faster than the defaults when a poor mask lies far from the truth.
+    return spatial.KDTree(surface, leafsize=48, compact_nodes=False, balanced_tree=False).query(points)[0]
 
 
 def _ratio(part: float, whole: float) -> float:

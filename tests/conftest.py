@@ -31,5 +31,9 @@ def datasets(tmp_path_factory):
 @pytest.fixture(scope="session")
 def runs(datasets, tmp_path_factory):
     """A finished run of each bundle, just long enough to find something. Tests leave them unchanged."""
-    options = {"max_steps": 300, "learning_rate": 0.02, "batch_size": 4, "validation": 1} | WIDER
-    return {bundle: train(bundle, datasets[bundle], tmp_path_factory.mktemp("run"), **options) for bundle in BUNDLES}
+    options = {"max_steps": 300, "learning_rate": 0.015, "batch_size": 4, "validation": 1} | WIDER
+    own = {STAMP: {"pretrain#share": 12}, ERANET: {}}
+    return {
+        bundle: train(bundle, datasets[bundle], tmp_path_factory.mktemp("run"), **options | own[bundle])
+        for bundle in BUNDLES
+    }

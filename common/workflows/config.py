@@ -92,7 +92,7 @@ def adopt_trained_model(bundle_root: object) -> None:
     config, saved = workflow.parser.get(), read_json(trained)
     declared = ConfigParser(read_config(workflow.config_root_path, "inference"))
     declared.resolve_macro_and_relative_ids()
-    for key in model_keys(saved) | {"plan", "volume"}:
+    for key in (model_keys(saved) | {"plan", "volume"}) & saved.keys():
         if config.get(key) == declared.get(key):  # else the user has set it
             config[key] = saved[key]
     workflow.parser.parse(reset=True)
