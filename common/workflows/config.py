@@ -3,6 +3,7 @@
 import difflib
 import inspect
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -59,8 +60,17 @@ def check_options(declared_in: str) -> None:
                 f"Did you mean --{close[0]}?" if close else f"The options are at the top of the {declared_in} config."
             )
             raise InputError(f"Unknown option --{option}. {hint}".replace("::", "#"))
-    _read_text_as_declared(config, declared)
-    workflow.parser.parse(reset=True)
+    with _editing(workflow.parser):
+        _read_text_as_declared(config, declared)
+
+
+@contextmanager
+def _editing(parser: ConfigParser) -> Iterator[None]:
+    """Parse anew after a change, and only then: it discards all that MONAI has resolved so far."""
+    before = repr(parser.get())
+    yield
+    if repr(parser.get()) != before:
+        parser.parse(reset=True)
 
 
 def _read_text_as_declared(config: dict[str, Any], declared: Mapping[str, Any], prefix: str = "") -> None:
@@ -92,10 +102,10 @@ def adopt_trained_model(bundle_root: object) -> None:
     config, saved = workflow.parser.get(), read_json(trained)
     declared = ConfigParser(read_config(workflow.config_root_path, "inference"))
     declared.resolve_macro_and_relative_ids()
-    for key in (model_keys(saved) | {"plan", "volume"}) & saved.keys():
-        if config.get(key) == declared.get(key):  # else the user has set it
-            config[key] = saved[key]
-    workflow.parser.parse(reset=True)
+    with _editing(workflow.parser):
+        for key in (model_keys(saved) | {"plan", "volume"}) & saved.keys():
+            if config.get(key) == declared.get(key):  # else the user has set it
+                config[key] = saved[key]
 
 
 def model_keys(config: Mapping[str, Any]) -> set[str]:

@@ -191,3 +191,10 @@ def test_flags_and_numbers_typed_as_text_are_read_as_meant(datasets, tmp_path):
 
 def test_a_runs_own_config_cannot_replace_its_model(datasets, runs):
     assert "Pass --output_dir" in refusal(run_config, runs[STAMP] / "configs/train.json", dataset_dir=datasets[STAMP])
+
+
+@pytest.mark.parametrize("bundle", BUNDLES)
+def test_an_empty_run_id_trains_once(datasets, tmp_path, capsys, bundle):
+    """Slicer sends one, and MONAI then evaluates every top-level key."""
+    train(bundle, datasets[bundle], tmp_path, run_id="")
+    assert capsys.readouterr().out.lower().count("finished") == 1

@@ -123,3 +123,9 @@ def test_predicting_fifty_scans_keeps_none_of_them(runs, tmp_path, bundle):
 
     inference.evaluator.run()
     assert alive[1] <= alive[0]
+
+
+def test_a_whole_atrial_scan_comes_back_at_its_own_size(runs, tmp_path):
+    scan = np.random.default_rng(0).integers(255, size=(640, 640, 88), dtype=np.uint8)
+    path = save(tmp_path / "scans/a.nii", scan, np.diag([0.625, 0.625, 0.625, 1]))
+    assert nibabel.load(predict(runs[STAMP], path, tmp_path / "masks") / "a.nii.gz").shape == scan.shape

@@ -18,7 +18,7 @@ def test_a_run_leaves_each_stages_scores_and_each_slices_reliability(runs):
     with (runs[ERANET] / "stages/select/reliability.csv").open() as file:
         rows = list(csv.DictReader(file))
     assert len(rows) == 2 * 20
-    assert all((float(row["reliability"]) >= 0.8) == (row["reliable"] == "True") for row in rows)
+    assert all((float(row["reliability"]) >= 0.65) == (row["reliable"] == "True") for row in rows)
     assert {row["reliable"] for row in rows} == {"True", "False"}
 
 
@@ -26,6 +26,7 @@ def test_relabelling_changes_only_the_unreliable_slices(runs):
     first, second = (np.load(runs[ERANET] / "stages" / name / "phantom_003.npz") for name in ("select", "relabel"))
     changed = (first["classes"] != second["classes"]).any((1, 2))
     assert changed.any()
+    assert first["usable"].any()
     assert not changed[first["usable"]].any()
     assert second["usable"].all()
 
