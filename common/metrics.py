@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage, spatial
 
+from .data.masks import bounding_box
+
 METRICS = ("dice", "jaccard", "hd95_mm", "assd_mm", "asd_mm", "precision", "recall")
 
 
@@ -14,7 +16,7 @@ def score(prediction: np.ndarray, truth: np.ndarray, spacing: Sequence[float] | 
 
     HD95 and ASSD pool the distances of both directions. ASD is one-way, from the prediction to the truth.
     """
-    box = _bounding_box(prediction | truth)
+    box = bounding_box(prediction | truth)
     prediction, truth = prediction[box], truth[box]
     predicted, true, shared = (int(np.count_nonzero(mask)) for mask in (prediction, truth, prediction & truth))
     scores = dict.fromkeys(METRICS, math.nan) | {
@@ -38,12 +40,6 @@ def _distances(points: np.ndarray, surface: np.ndarray) -> np.ndarray:
 
 def _ratio(part: float, whole: float) -> float:
     return part / whole if whole else math.nan
-
-
-def _bounding_box(mask: np.ndarray) -> tuple[slice, ...]:
-    axes = set(range(mask.ndim))
-    occupied = [np.flatnonzero(mask.any(axis=tuple(axes - {axis}))) for axis in range(mask.ndim)]
-    return tuple(slice(indices[0], indices[-1] + 1) if len(indices) else slice(0) for indices in occupied)
 
 
 def _surface(mask: np.ndarray) -> np.ndarray:

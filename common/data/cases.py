@@ -6,6 +6,7 @@ It has the path of an `image` and, if it is labelled, of its `label`. It may hav
 
 import hashlib
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from ..runtime.files import file_digest
@@ -17,6 +18,7 @@ Case = dict[str, str]
 MASK_EXTENSIONS = (".seg.nrrd", ".seg", ".mat")
 EXTENSIONS = (*MASK_EXTENSIONS, ".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd", ".h5", ".hdf5", ".im")
 NAMED_BY_FOLDER = (ATRIAL_H5, "lgemri.nrrd", "laendo.nrrd")
+NO_LABELLED_SCANS = "There are no labelled scans to train on. Pass --dataset_dir DATA."
 
 _SCAN_OF_PATIENT = re.compile(r"([_-](frame\d+|v\d\d|ses-.+|ed|es|left|right))+$", re.IGNORECASE)
 _DATA_FILE = re.compile(rb"^(?:ElementDataFile\s*=|data ?file:)\s*(.+?)\s*$", re.MULTILINE)
@@ -36,6 +38,15 @@ def file_name(path: str | Path) -> str:
 
 def case_name(case: Case) -> str:
     return case.get("name") or file_name(case["image"])
+
+
+def without_label(case: Case) -> Case:
+    return {key: value for key, value in case.items() if key != "label"}
+
+
+def folders_of(cases: Iterable[Case]) -> set[Path]:
+    """The folders that hold the cases' scans and labels."""
+    return {Path(case[role]).parent for case in cases for role in ("image", "label") if role in case}
 
 
 def patients_of(cases: list[Case]) -> list[str]:

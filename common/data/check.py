@@ -9,9 +9,10 @@ from scipy import ndimage
 
 from ..runtime.errors import InputError, listing
 from ..runtime.threads import map_threads
-from .cases import Case, case_name, patients_of
+from .cases import NO_LABELLED_SCANS, Case, case_name, patients_of, without_label
 from .grid import Grid, Volume, mask_onto
 from .labels import MOST_STRUCTURES, values_in
+from .masks import bounding_box, slice_areas
 from .reading import read_image, read_mask
 from .split import Split
 from .structures import choose_structures
@@ -56,7 +57,7 @@ def check_training(
 ) -> dict[str, int]:
     """Check the cases that a run was given, and return the structures that it segments."""
     if not labeled and labels is None:
-        raise InputError("There are no labelled scans to train on. Pass --dataset_dir DATA.")
+        raise InputError(NO_LABELLED_SCANS)
     held_out = [case for case in validation if case not in labeled]
     report = check_split(Split([*labeled], [*unlabeled], held_out, split.test, split.labels), labels, sole_structure)
     settle(report, trust_labels)
@@ -76,7 +77,7 @@ def settle(report: Report, trust_labels: bool) -> None:
 
 def check_split(split: Split, labels: object = None, sole_structure: str | None = None) -> Report:
     # Test scans are opened only to see whether one is also a training scan. Their labels stay closed.
-    test = [{key: value for key, value in case.items() if key != "label"} for case in split.test]
+    test = [without_label(case) for case in split.test]
     parts = {"labelled": split.labeled, "unlabelled": split.unlabeled, "validation": split.validation, "test": test}
     report = Report(inspections={part: map_threads(inspect, cases) for part, cases in parts.items()})
     for part, inspections in report.inspections.items():
@@ -136,10 +137,10 @@ def _inspect_label(case: Case, image: Volume, found: Inspection) -> None:
         found.notes.append(f"{path} has another spacing than its scan, and is matched to it in world space.")
     if _interpolated(mask.array, found.values):
         found.doubts.append(f"{path} has in-between values along its edge. Resample masks by nearest neighbour.")
-    areas = [np.count_nonzero(mask.array, axis=tuple({0, 1, 2} - {axis})) for axis in range(3)]
+    areas = slice_areas(mask.array)
     found.slices = np.array([np.count_nonzero(area) for area in areas])
     found.extents = found.slices * mask.grid.spacing
-    if sparse := _sparse_slices(areas, mask.grid.spacing):
+    if sparse := _sparse_slices(areas, found.extents, mask.grid.spacing):
         found.doubts.append(
             f"{path} is drawn on only {sparse} slices. Complete it, or remove it: blank counts as background."
         )
@@ -149,15 +150,14 @@ def _interpolated(mask: np.ndarray, values: set[int]) -> bool:
     """Whether a mask such as 0/255 has a thin shell of lower values between its inside and the background."""
     if len(values) < 3 or max(values) < 100:
         return False
-    mask = np.pad(mask[ndimage.find_objects((mask > 0).view(np.uint8))[0]], 1)
+    mask = np.pad(mask[bounding_box(mask)], 1)
     shell = (mask > 0) & (mask < max(values))
     inside, outside = (ndimage.maximum_filter(mask == value, 5) for value in (max(values), 0))
     return bool((inside & outside)[shell].mean() > 0.8)
 
 
-def _sparse_slices(areas: list[np.ndarray], spacing: np.ndarray) -> str | None:
+def _sparse_slices(areas: list[np.ndarray], extents: np.ndarray, spacing: np.ndarray) -> str | None:
     """`3 of 142`, if the label is a few flat slabs that end abruptly, as no anatomy does."""
-    extents = np.array([np.count_nonzero(area) for area in areas]) * spacing
     for axis, area in enumerate(areas):
         slabs = [area[span] for span in ndimage.find_objects(ndimage.label(area > 0)[0])]
         thickest = max(map(len, slabs))

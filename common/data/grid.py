@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from nibabel import affines, orientations
+from scipy import ndimage
 
 from ..runtime.errors import InputError
 
@@ -71,8 +72,6 @@ def mask_onto(mask: Volume, grid: Grid, name: object) -> np.ndarray:
     mask = mask.turned(mask.grid.turn_onto(grid))
     if mask.grid.matches(grid):
         return mask.array
-    from scipy import ndimage
-
     to_mask = np.linalg.solve(mask.affine, grid.affine)
     moved = ndimage.affine_transform(mask.array, to_mask, output_shape=grid.shape, order=0, mode="grid-constant")
     if mask.array.any() and not moved.any():

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..runtime.errors import InputError, as_count
 from ..runtime.threads import map_threads
-from .cases import Case
+from .cases import NO_LABELLED_SCANS, Case
 from .reading import read_grid
 from .survey import Structure, survey_mask
 
@@ -61,7 +61,7 @@ def plan_training(
     is the median scan, cut down to `patch_voxels`.
     """
     if not labeled and None in (spacing, patch_size):
-        raise InputError("There are no labelled scans to train on. Pass --dataset_dir DATA.")
+        raise InputError(NO_LABELLED_SCANS)
     patch_voxels = as_count(patch_voxels, "patch_voxels", least=SMALLEST_PATCH**spatial_dims)
     surveys = map_threads(lambda case: survey_mask(case, labels, axcodes, slice_axis), labeled)
     grids = [read_grid(case) for case in (*labeled, *unlabeled)]

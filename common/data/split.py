@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from ..runtime.errors import InputError, as_count, listing
-from .cases import Case, case_name, patients_of
+from .cases import Case, case_name, patients_of, without_label
 from .layouts import find_collection
 
 PATIENTS_PER_HELD_OUT = 10
@@ -59,9 +59,7 @@ def split_dataset(
             f"too few for {count} to train on" + (f" beside {validation} patients to validate on." if held_out else ".")
         )
     chosen = with_labels[:count]
-    unlabeled = [
-        {key: value for key, value in case.items() if key != "label"} for case in training if case not in chosen
-    ]
+    unlabeled = [without_label(case) for case in training if case not in chosen]
     if scored:
         print(f"Held out for validation: {listing(map(case_name, scored))}. With --validation 0 they are trained on.")
     return Split(chosen, unlabeled, own_validation + scored, collection.test, collection.labels)

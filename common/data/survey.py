@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from .cases import Case
 from .labels import values_in
+from .masks import connected_pieces
 from .reading import read_grid, read_label
 
 ONE_PIECE_SHARE = 0.95  # hand-drawn masks often have a few stray voxels
@@ -34,8 +35,3 @@ def survey_mask(case: Case, labels: Mapping[str, int], axcodes: str, slice_axis:
         low, high = np.array([(span.start, span.stop) for span in box]).T * spacing
         structures[value] = Structure(low, high, sizes.max() >= ONE_PIECE_SHARE * sizes.sum())
     return structures
-
-
-def connected_pieces(mask: np.ndarray) -> np.ndarray:
-    """Number the pieces of a mask; voxels that share a corner are connected."""
-    return ndimage.label(mask, np.ones((3,) * mask.ndim))[0]

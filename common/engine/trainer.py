@@ -11,7 +11,7 @@ from monai import engines
 from monai.inferers import Inferer
 from torch import Tensor, nn
 
-from ..data.cases import case_name
+from ..data.cases import NO_LABELLED_SCANS, case_name
 from ..runtime.errors import InputError, as_count
 from ..runtime.files import read_json
 from ..runtime.threads import map_threads
@@ -21,8 +21,8 @@ from .acceleration import Acceleration
 from .events import StageEvents
 from .run_folder import RunFolder
 from .stage import Stage, Workspace
-from .stage_run import CHECKPOINT, SUMMARY, WEIGHTS, StageRun
-from .weights import load, load_weights
+from .stage_run import SUMMARY, WEIGHTS, StageRun
+from .weights import load_weights
 
 READ_EVERY = 20  # steps
 
@@ -73,7 +73,7 @@ class Trainer(engines.Trainer):
             handlers=train_handlers,
         )
         # After the handlers' own STARTED, which may load weights, and before their validation at an epoch's end.
-        self.add_event_handler(Events.STARTED, self._start_next_stage)
+        self.add_event_handler(Events.STARTED, self._take_up_run)
         self.add_event_handler(Events.ITERATION_COMPLETED, self._after_step)
 
     def run(self) -> None:  # type: ignore[override]
@@ -84,8 +84,6 @@ class Trainer(engines.Trainer):
                 return
             if len(self._summaries()) < len(self.stages):
                 self.workspace = self._load_scans()
-                self.state.iteration = self._steps_done()
-                self.state.epoch = self.state.iteration // self.state.epoch_length
                 super().run()
             load_weights(self.network, self.folder.stage_dir(self.stages[-1].name) / WEIGHTS)
             hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
@@ -97,7 +95,7 @@ class Trainer(engines.Trainer):
 
     def _load_scans(self) -> Workspace:
         if not len(self.dataset):
-            raise InputError("There are no labelled scans to train on. Pass --dataset_dir DATA.")
+            raise InputError(NO_LABELLED_SCANS)
         print(f"Preparing {len(self.dataset)} labelled and {len(self.unlabeled_dataset)} unlabelled scans.")
         labeled, unlabeled = (
             map_threads(dataset.__getitem__, range(len(dataset))) for dataset in (self.dataset, self.unlabeled_dataset)
@@ -112,10 +110,10 @@ class Trainer(engines.Trainer):
         paths = {stage.name: self.folder.stage_dir(stage.name) / SUMMARY for stage in self.stages}
         return {name: read_json(path) for name, path in paths.items() if path.exists()}
 
-    def _steps_done(self) -> int:
-        index = len(self._summaries())
-        checkpoint = self.folder.stage_dir(self.stages[index].name) / CHECKPOINT
-        return sum(self.lengths[:index]) + (load(checkpoint)["step"] if checkpoint.exists() else 0)
+    def _take_up_run(self) -> None:
+        self._start_next_stage()
+        self.state.iteration = sum(self.lengths[: len(self._summaries())]) + self.current.done
+        self.state.epoch = self.state.iteration // self.state.epoch_length
 
     def _start_next_stage(self) -> None:
         index = len(self._summaries())

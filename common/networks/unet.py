@@ -5,11 +5,13 @@ import torch
 from monai.networks.nets.basic_unet import TwoConv
 from torch import Tensor, nn
 
+from .encoder_decoder import EncoderDecoder
+
 SLOPE = 0.01
 BACKGROUND_LEAD = 3.0  # structures are rare; a network that starts by knowing so finds them sooner
 
 
-class UNet(nn.Module):
+class UNet(EncoderDecoder):
     """A 2D U-Net with batch norm and leaky ReLU that can also return its last decoder features.
 
     Neighbouring slices enter as `in_channels`. Sizes must be multiples of 16. It is built from the blocks of MONAI's
@@ -42,17 +44,6 @@ class UNet(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         return self.logits_and_features(image)[0]
-
-    def logits_and_features(self, image: Tensor) -> tuple[Tensor, Tensor]:
-        features = image
-        skips: list[Tensor] = []
-        for level in self.encoder:
-            features = level(features)
-            skips.append(features)
-        features = self.dropout(skips.pop())
-        for up in self.decoder:
-            features = up(features, skips.pop())
-        return self.head(self.dropout(features)), features
 
 
 class _Up(nn.Module):

@@ -3,15 +3,17 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 from torch.nn import functional
 
+from .encoder_decoder import EncoderDecoder
 
-class VNet(nn.Module):
+
+class VNet(EncoderDecoder):
     """The V-Net of the left-atrium literature: 3x3x3 kernels, batch norm and additive skips, 9.4M parameters.
 
     MONAI's `VNet` is a different network, with 5x5x5 kernels and five times the parameters.
 
     Args:
         folded: fold each 2x2x2 block of voxels into channels in place of the full-resolution level, and unfold eight
-            logits a class at the end. That level holds few parameters, but takes half the time.
+            logits a class at the end. That level holds few parameters, but is the costliest.
         dropout: the share of channels dropped at the bottom and before the last layer.
 
     Sizes must be multiples of 16 with the default five levels.
@@ -40,15 +42,7 @@ class VNet(nn.Module):
         self.head = nn.Conv3d(widths[0], out_channels, 1)
 
     def forward(self, image: Tensor) -> Tensor:
-        features = fold(image) if self.folded else image
-        skips: list[Tensor] = []
-        for level in self.encoder:
-            features = level(features)
-            skips.append(features)
-        features = self.dropout(skips.pop())
-        for up in self.decoder:
-            features = up(features, skips.pop())
-        logits = self.head(self.dropout(features))
+        logits, _ = self.logits_and_features(fold(image) if self.folded else image)
         return unfold(logits) if self.folded else logits
 
 

@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from ..data.cases import Case, case_name
 from ..data.labels import to_classes
+from ..data.masks import slice_areas
 from ..data.reading import read_image, read_label
 from ..runtime.errors import InputError
 from ..runtime.files import write_bytes
@@ -48,8 +49,7 @@ def _strip(case: Case, labels: Mapping[str, int], colours: np.ndarray) -> Image.
         _write(strip, (4, 2), f"{case_name(case)} cannot be shown", (255, 120, 120))
         return strip
     low, high = np.percentile(image.array[::3, ::3, ::3], (0.5, 99.5))
-    for axis, (plane_name, left, top) in enumerate(PLANES):
-        areas = np.count_nonzero(classes, axis=tuple({0, 1, 2} - {axis}))
+    for axis, ((plane_name, left, top), areas) in enumerate(zip(PLANES, slice_areas(classes), strict=True)):
         index = areas.argmax() if areas.any() else len(areas) // 2
         grey = ((image.array.take(index, axis).T - low) / max(high - low, 1e-6)).clip(0, 1)[..., None]
         plane = classes.take(index, axis).T

@@ -4,7 +4,7 @@ import numpy as np
 from monai.config import KeysCollection
 from scipy import ndimage
 
-from ..data.survey import connected_pieces
+from ..data.masks import bounding_box, connected_pieces
 from .class_map import ClassMapTransform
 
 LEAST_SEPARATION_MM = 25  # the compartments' centres lie about 45 mm apart, the halves of one about 15
@@ -31,9 +31,9 @@ class KeepCompartmentsd(ClassMapTransform):
         self.pairs = pairs
 
     def clean(self, classes: np.ndarray, spacing: np.ndarray) -> None:
-        if not self.pairs or not (boxes := ndimage.find_objects((classes > 0).view(np.uint8))):
+        if not self.pairs or not classes.any():
             return
-        classes = classes[boxes[0]]
+        classes = classes[bounding_box(classes)]
         if (divide := _divide(np.isin(classes, self.pairs).sum((1, 2)), spacing[0])) is not None:
             votes, length = self._describe(classes[:divide]) - self._describe(classes[divide:])
             lateral_first = votes >= np.clip(LENGTH_WEIGHT * length, -DECISIVE_LEAD, DECISIVE_LEAD)

@@ -4,7 +4,7 @@ import numpy as np
 from monai.config import KeysCollection
 from scipy import ndimage
 
-from ..data.survey import connected_pieces
+from ..data.masks import connected_pieces
 from .class_map import ClassMapTransform
 
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import torch
 from monai.bundle import ConfigParser, ConfigWorkflow, ReferenceResolver
 
 from ..runtime.errors import InputError, as_count, as_flag, as_path, report_input_errors_briefly
@@ -88,8 +89,6 @@ def _read_text_as_declared(config: dict[str, Any], declared: Mapping[str, Any], 
 
 
 def seed_weights(seed: int) -> None:
-    import torch
-
     torch.manual_seed(as_count(seed, "seed", least=0))
 
 

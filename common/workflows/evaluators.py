@@ -12,7 +12,7 @@ from monai.inferers import Inferer
 from monai.transforms import Compose
 from torch import nn
 
-from ..data.cases import Case, case_name
+from ..data.cases import Case, case_name, folders_of
 from ..data.grid import Volume
 from ..data.reading import read_mask
 from ..data.writing import write_mask
@@ -57,12 +57,7 @@ class Predictor(ScanEvaluator):
         self.output_dir, self.overwrite = as_path(output_dir, "output_dir"), as_flag(overwrite, "overwrite")
 
     def run(self, global_epoch: int = 1) -> None:  # type: ignore[override]
-        if self.output_dir.resolve() in {
-            Path(case[role]).parent.resolve()
-            for case in self.data_loader
-            for role in ("image", "label")
-            if role in case
-        }:
+        if self.output_dir.resolve() in {folder.resolve() for folder in folders_of(self.data_loader)}:
             raise InputError(f"{self.output_dir} holds the scans or their labels. Choose another --output_dir.")
         names = self.output_dir / LABELS_FILE
         if names.exists() and read_json(names) != self.labels and not self.overwrite:

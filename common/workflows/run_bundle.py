@@ -14,18 +14,9 @@ from ..runtime.errors import InputError, as_path
 from ..runtime.threads import map_threads
 from .config import model_keys, read_config, running_workflow
 
+OF_THIS_MACHINE = ("bundle_root", "dataset_dir", "output_dir", "cache_dir", "device")
 # A run may be continued after these have changed.
-INCIDENTAL = (
-    "bundle_root",
-    "dataset_dir",
-    "output_dir",
-    "cache_dir",
-    "device",
-    "compile",
-    "graphs",
-    "val_interval",
-    "trust_labels",
-)
+INCIDENTAL = (*OF_THIS_MACHINE, "compile", "graphs", "val_interval", "trust_labels")
 CASE_LISTS = (("train", "dataset"), ("train", "unlabeled_dataset"), ("validate", "dataset"))
 
 
@@ -78,7 +69,7 @@ def _digest(cases: Sequence[Case]) -> str:
 
 def _training_config(config: dict[str, Any], declared: dict[str, Any]) -> dict[str, Any]:
     """The recipe as it ran, without this machine's paths and device."""
-    portable = deepcopy(config) | {key: declared[key] for key in INCIDENTAL[:5]}
+    portable = deepcopy(config) | {key: declared[key] for key in OF_THIS_MACHINE}
     for section, dataset in CASE_LISTS:
         portable[section][dataset]["data"] = declared[section][dataset]["data"]
     return portable

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ...runtime.errors import InputError, listing
-from ..cases import MASK_EXTENSIONS, Case, extension, file_name
+from ..cases import MASK_EXTENSIONS, Case, extension, file_name, folders_of
 from ..formats.dicom import is_dicom_folder
 from ..formats.opened import choose_volume
 
@@ -21,7 +21,7 @@ _MASK_SUFFIX = re.compile(r"[-_. ](seg|segmentation|mask|label|labels|gt)$", re.
 def scans_in(folder: Path, choice: str | None = None) -> dict[str, Path]:
     """Files in the folder itself, and DICOM series at any depth, which are named by their path."""
     named = [(file_name(path), path) for path in _files(folder) if extension(path) not in MASK_EXTENSIONS]
-    named += [("_".join(path.relative_to(folder).parts), path) for path in dicom_folders(folder)]
+    named += dicom_series_in(folder)
     return _without_channels(by_name(named), choice)
 
 
@@ -53,14 +53,18 @@ def by_name(named: Iterable[tuple[str, Path]]) -> dict[str, Path]:
     return dict(ordered)
 
 
-def dicom_folders(folder: Path, depth: int = DEEPEST) -> Iterator[Path]:
+def dicom_series_in(folder: Path) -> list[tuple[str, Path]]:
+    return [("_".join(path.relative_to(folder).parts), path) for path in _dicom_folders(folder)]
+
+
+def _dicom_folders(folder: Path, depth: int = DEEPEST) -> Iterator[Path]:
     for path in sorted(folder.glob("[!.]*")) if depth else ():
         if path.is_dir() and path.name not in NOT_SCAN_FOLDERS:
-            yield from [path] if is_dicom_folder(path) else dicom_folders(path, depth - 1)
+            yield from [path] if is_dicom_folder(path) else _dicom_folders(path, depth - 1)
 
 
 def note_unread_folders(root: Path, cases: Iterable[Case]) -> None:
-    read = {Path(case[role]).parent for case in cases for role in ("image", "label") if role in case}
+    read = folders_of(cases)
     folders = [path for depth in ("[!.]*", "[!.]*/[!.]*") for path in sorted(root.glob(depth)) if path.is_dir()]
     if unread := [folder.relative_to(root) for folder in folders if folder not in read and _files(folder)]:
         print(f"note: the volumes in these folders of {root} are not used: {listing(unread)}.")

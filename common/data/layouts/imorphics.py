@@ -6,14 +6,14 @@ from ...runtime.errors import InputError
 from ..cases import Case
 from ..formats.dicom import description
 from .collection import Collection, listed
-from .files import by_name, dicom_folders
+from .files import by_name, dicom_series_in
 
 
 def imorphics(root: Path) -> Collection | None:
     outlines = sorted(path for depth in range(1, 4) for path in root.glob("[!.]*/" * depth + "V[0-9][0-9]/[!.]*.mat"))
     if not outlines:
         return None
-    scans = by_name(("_".join(path.relative_to(root).parts), path) for path in dicom_folders(root))
+    scans = by_name(dicom_series_in(root))
     patients = {path.parents[1].name for path in outlines}
     cases: dict[str, Case] = {}
     for name, scan in scans.items():

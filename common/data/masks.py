@@ -1,0 +1,22 @@
+"""Where in an array a mask lies."""
+
+import numpy as np
+from scipy import ndimage
+
+
+def slice_areas(mask: np.ndarray) -> list[np.ndarray]:
+    """For each axis, how many voxels of the mask each slice holds."""
+    axes = set(range(mask.ndim))
+    return [np.count_nonzero(mask, axis=tuple(axes - {axis})) for axis in range(mask.ndim)]
+
+
+def bounding_box(mask: np.ndarray) -> tuple[slice, ...]:
+    """The index of the smallest box around a mask; an empty box for an empty mask."""
+    axes = set(range(mask.ndim))
+    occupied = [np.flatnonzero(mask.any(axis=tuple(axes - {axis}))) for axis in range(mask.ndim)]
+    return tuple(slice(indices[0], indices[-1] + 1) if len(indices) else slice(0) for indices in occupied)
+
+
+def connected_pieces(mask: np.ndarray) -> np.ndarray:
+    """Number the pieces of a mask; voxels that share a corner are connected."""
+    return ndimage.label(mask, np.ones((3,) * mask.ndim))[0]
