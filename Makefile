@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+ZOO ?= zoo
 
-.PHONY: install demo test lint
+.PHONY: install demo package bench test lint
 
 install: .venv/installed
 
@@ -12,6 +13,12 @@ install: .venv/installed
 
 demo: install
 	$(BIN)/fewlabel demo
+
+package: install
+	$(BIN)/fewlabel package "$(RUN)" --output_dir "$(ZOO)"
+
+bench: install
+	$(BIN)/python -m tests.benchmarks $(OPTIONS)
 
 test: install
 	$(BIN)/pytest

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from ..methods import Batch
 from ..runtime.errors import InputError
-from ..runtime.files import write_json
+from ..runtime.files import write_csv, write_json
 from ..runtime.seeds import seed_from
 from ..schedules import Clock
 from .acceleration import Acceleration
@@ -19,7 +19,7 @@ from .run_folder import FORMAT_VERSION
 from .stage import Stage, Workspace
 from .weights import load, save, save_weights
 
-CHECKPOINT, WEIGHTS, SUMMARY = "checkpoint.pt", "model.pt", "stage.json"
+CHECKPOINT, WEIGHTS, SUMMARY, HISTORY = "checkpoint.pt", "model.pt", "stage.json", "history.csv"
 
 
 def snapshot_path(stage_dir: Path, number: int) -> Path:
@@ -50,10 +50,12 @@ class StageRun:
             network = deepcopy(network).cpu().apply(lambda module: getattr(module, "reset_parameters", lambda: None)())
         stage.method.start(network, self.device, acceleration.bfloat16)
         self.done = 0
+        self.history: list[dict[str, float]] = []
         if (self.folder / CHECKPOINT).exists():
             checkpoint = load(self.folder / CHECKPOINT)
             stage.method.load_state_dict(checkpoint["method"])
             self.done, self.began = checkpoint["step"], self.began - checkpoint["seconds"]
+            self.history = checkpoint.get("history", [])
         self.clock = Clock(torch.zeros((), device=self.device), steps)
         parts = [stage.labeled, *([stage.unlabeled] if stage.unlabeled else []), *stage.method.children()]
         self.accelerated_step = acceleration.prepare(self.step, parts, run_steps)
@@ -84,6 +86,7 @@ class StageRun:
                 f"Training diverged: {broken[0]} is not finite at step {self.done} of {self.stage.name}. "
                 "Try a lower --learning_rate, in a new --output_dir."
             )
+        self.history.append({"step": self.done, **values})
         return values
 
     def save_checkpoint(self) -> None:
@@ -91,6 +94,7 @@ class StageRun:
             "step": self.done,
             "seconds": time.perf_counter() - self.began,
             "method": self.stage.method.state_dict(),
+            "history": self.history,
         }
         save(self.folder / CHECKPOINT, {"format_version": FORMAT_VERSION, **state})
 
@@ -104,5 +108,6 @@ class StageRun:
             "ms_per_step": round(statistics.median(paces), 2) if paces else None,
             "scores": scores,
         }
+        write_csv(self.folder / HISTORY, list(self.history[-1]), self.history)
         write_json(self.folder / SUMMARY, summary)
         (self.folder / CHECKPOINT).unlink(missing_ok=True)

@@ -80,6 +80,7 @@ class Trainer(engines.Trainer):
         device = self.acceleration.device
         with self.folder.claimed(), torch.cuda.device(device) if device.type == "cuda" else nullcontext():
             if self.folder.finished:
+                self.fire_event(StageEvents.RUN_FINISHED)
                 print(f"{self.folder.path} is already finished.")
                 return
             if len(self._summaries()) < len(self.stages):
@@ -88,6 +89,7 @@ class Trainer(engines.Trainer):
             load_weights(self.network, self.folder.stage_dir(self.stages[-1].name) / WEIGHTS)
             hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
             self.folder.finish(self.network, {"device": hardware, "steps": self.steps, "stages": self._summaries()})
+            self.fire_event(StageEvents.RUN_FINISHED)
         print(f"Finished. The trained bundle is {self.folder.install_into or self.folder.path}.")
 
     def _iteration(self, engine: Any, batchdata: Any) -> dict[str, Tensor]:

@@ -1,0 +1,24 @@
+def predict(
+    run: str,
+    scans: str,
+    *,
+    output_dir: str = "masks",
+    device: str | None = None,
+    stage: str | None = None,
+    overwrite: bool = False,
+    volume: str | None = None,
+) -> None:
+    """Segment scans with a trained model.
+
+    Args:
+        run: the output_dir of a finished training run.
+        scans: one scan, a folder of scans, or a data set, whose test scans are taken.
+        output_dir: where the masks go.
+        device: cpu, cuda or cuda:N; by default the best one present.
+        stage: use the weights that this stage of the run ended on.
+        overwrite: replace masks that exist and differ.
+        volume: which volume to take from a 4D file or a DICOM folder of several series; by default as in training.
+    """
+    from ..workflows.prediction import predict
+
+    predict(run, scans, output_dir, device, stage, overwrite, volume)
