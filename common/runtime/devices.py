@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 import torch
 from torch import Tensor, nn
 
+from . import ranks
 from .errors import InputError
 
 
@@ -15,14 +16,25 @@ def best_device() -> str:
 
 
 def as_device(name: str | torch.device) -> torch.device:
+    """Under torchrun, `cuda` is the rank's own GPU."""
     kind, _, index = str(name).partition(":")
     if kind == "cpu":
         return torch.device("cpu")
     if kind != "cuda" or not (index or "0").isdigit():
         raise InputError(f"device must be cpu, cuda or cuda:N, not {name!r}.")
+    if ranks.local_count() > 1:
+        return _gpu_of_rank(index)
     if int(index or 0) >= torch.cuda.device_count():
         raise InputError(f"device {name} is not available here. Leave --device out to use the best one present.")
     return torch.device("cuda", int(index) if index else torch.cuda.current_device())
+
+
+def _gpu_of_rank(index: str) -> torch.device:
+    if ranks.local_count() > (present := torch.cuda.device_count()):
+        raise InputError(f"{ranks.local_count()} processes need a GPU each, and this machine has {present}.")
+    if index and int(index) != ranks.local_rank():
+        raise InputError("Each process needs its own GPU. Leave --device out, and choose with CUDA_VISIBLE_DEVICES.")
+    return torch.device("cuda", ranks.local_rank())
 
 
 def uses_bfloat16(precision: str, device: torch.device) -> bool:
