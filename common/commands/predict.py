@@ -3,6 +3,7 @@ def predict(
     scans: str,
     *,
     output_dir: str = "masks",
+    mask_format: str = "nifti",
     device: str | None = None,
     stage: str | None = None,
     overwrite: bool = False,
@@ -14,6 +15,7 @@ def predict(
         run: the output_dir of a finished training run.
         scans: one scan, a folder of scans, or a data set, whose test scans are taken.
         output_dir: where the masks go.
+        mask_format: nifti, nrrd (a 3D Slicer segmentation) or, for DICOM scans, dicom (DICOM SEG).
         device: cpu, cuda or cuda:N; by default the best one present.
         stage: use the weights that this stage of the run ended on.
         overwrite: replace masks that exist and differ.
@@ -21,4 +23,4 @@ def predict(
     """
     from ..workflows.prediction import predict
 
-    predict(run, scans, output_dir, device, stage, overwrite, volume)
+    predict(run, scans, output_dir, device, stage, overwrite, volume, mask_format)

@@ -1,5 +1,6 @@
 """Structures: their names, their values in users' masks, and their class indices inside a network."""
 
+import colorsys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -55,6 +56,14 @@ def read_names(labels: Any, source: object) -> dict[str, int] | None:
 
 def numbered_labels(values: Iterable[int]) -> dict[str, int]:
     return {f"label_{value}": value for value in sorted(values)}
+
+
+def structure_colours(names: Iterable[str]) -> dict[str, tuple[int, ...]]:
+    """Red, green and blue from 0 to 255. Hues step by the golden ratio, so neighbours in the list differ most."""
+    return {
+        name: tuple(round(255 * part) for part in colorsys.hsv_to_rgb(0.618 * index % 1, 0.85, 1))
+        for index, name in enumerate(names)
+    }
 
 
 def values_in(mask: np.ndarray) -> set[int]:

@@ -18,7 +18,7 @@ from .formats.nifti import open_nifti
 from .formats.nrrd import open_nrrd
 from .formats.opened import Opened, Segment, choose_volume
 from .grid import Grid, Volume, mask_onto
-from .labels import BINARY_VALUES, values_in
+from .labels import BINARY_VALUES, numbered_labels, values_in
 
 MOST_VOXELS = 2**29  # in one file, all its volumes together
 OTHER_SEGMENT = 2**16 - 1
@@ -146,8 +146,10 @@ def _whole_numbers(array: np.ndarray, path: str) -> np.ndarray:
 
 def _flatten_layers(layers: np.ndarray, segments: Sequence[Segment], labels: Mapping[str, int]) -> np.ndarray:
     """Where segments overlap, a named structure beats any other, and then the later one wins."""
-    by_name = bool(labels) and any(segment.name for segment in segments)
-    mask = np.zeros(layers.shape[:3], np.uint16)
+    names = {segment.name for segment in segments} - {""}
+    unnamed = labels == numbered_labels(labels.values()) and not names & labels.keys()
+    by_name = bool(names) and not unnamed
+    mask = np.zeros_like(layers[..., 0], np.uint16)
     for number, (name, layer, value) in sorted(enumerate(segments, 1), key=lambda each: each[1].name in labels):
         own = value if len({segment.value for segment in segments}) == len(segments) else number
         mask[layers[..., layer] == value] = labels.get(name, OTHER_SEGMENT) if by_name else own

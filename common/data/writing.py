@@ -1,29 +1,64 @@
-"""Masks as NIfTI files that overlay their scans."""
+"""Masks as files that overlay their scans."""
 
 import gzip
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-import nibabel
-
-from ..runtime.errors import InputError
+from ..runtime.errors import InputError, listing
 from ..runtime.files import write_bytes
+from .cases import Case
+from .formats.dicom import SEG_SUFFIX
+from .formats.dicom_seg import dicom_seg_essence, encode_dicom_seg
+from .formats.nifti import encode_nifti
+from .formats.nrrd import encode_segmentation
 from .grid import Volume
 
+SUFFIXES = {"nifti": ".nii.gz", "nrrd": ".seg.nrrd", "dicom": SEG_SUFFIX}
+OTHER_NAMES = {"nii": "nifti", "nii.gz": "nifti", "seg.nrrd": "nrrd", "dcm": "dicom", "seg.dcm": "dicom"}
 
-def write_mask(path: Path, mask: Volume, scan: Path, overwrite: bool = False) -> None:
-    image = nibabel.Nifti1Image(mask.array, mask.affine)
-    image.header.set_xyzt_units("mm")
-    image.set_qform(mask.affine, "scanner")  # ITK falls back on it where the sform is sheared
-    image.set_sform(mask.affine, "scanner")
-    if scan.name.lower().endswith((".nii", ".nii.gz")):
-        # Viewers differ in which of the two forms they trust, so the mask gets the scan's own pair.
-        source = nibabel.load(scan).header
-        image.header.set_xyzt_units(source.get_xyzt_units()[0])
-        image.set_qform(source.get_qform(), int(source["qform_code"]))
-        image.set_sform(source.get_sform(), int(source["sform_code"]))
-    content = gzip.compress(image.to_bytes(), compresslevel=1, mtime=0)
+
+def mask_suffix(mask_format: object, cases: Sequence[Case]) -> str:
+    """Check the `mask_format` option against the scans, before any is segmented."""
+    name = str(mask_format).lower().lstrip(".")
+    suffix = SUFFIXES.get(OTHER_NAMES.get(name, name))
+    if suffix is None:
+        raise InputError(f"mask_format must be one of {listing(SUFFIXES)}; not {mask_format!r}.")
+    if suffix == SEG_SUFFIX and (files := [case["image"] for case in cases if not Path(case["image"]).is_dir()]):
+        raise InputError(
+            f"A DICOM SEG refers to a DICOM series, and these scans are not: {listing(files, 3)}. "
+            "Choose another --mask_format."
+        )
+    return suffix
+
+
+def write_mask(
+    path: Path,
+    mask: Volume,
+    scan: Path,
+    overwrite: bool = False,
+    labels: Mapping[str, int] | None = None,
+    volume: str | None = None,
+) -> None:
+    """Write a mask that lies on the grid of `scan`, or of its `volume`, in the format that the end of `path` names."""
     if path.exists() and path.samefile(scan):
         raise InputError(f"The mask would replace its scan, {scan}. Choose another --output_dir.")
-    if path.exists() and not overwrite and path.read_bytes() != content:
+    essence: Callable[[bytes], object]
+    if not path.name.endswith((SUFFIXES["nrrd"], SEG_SUFFIX)):
+        content, essence = encode_nifti(mask, scan), gzip.decompress
+    elif not labels:
+        raise ValueError(f"{path} names its structures, so it needs `labels`.")
+    elif path.name.endswith(SEG_SUFFIX):
+        content, essence = encode_dicom_seg(mask, labels, scan, volume), dicom_seg_essence
+    else:
+        content, essence = encode_segmentation(mask, labels), bytes
+    if overwrite or not path.exists():
+        write_bytes(path, content)
+    elif not _holds(path, essence, essence(content)):
         raise InputError(f"{path} exists and differs. Choose another --output_dir, or pass --overwrite.")
-    write_bytes(path, content)
+
+
+def _holds(path: Path, essence: Callable[[bytes], object], expected: object) -> bool:
+    try:
+        return essence(path.read_bytes()) == expected
+    except Exception:  # whatever it is, it is not this mask
+        return False

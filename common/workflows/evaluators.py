@@ -15,7 +15,7 @@ from torch import nn
 from ..data.cases import Case, case_name, folders_of
 from ..data.grid import Volume
 from ..data.reading import read_mask
-from ..data.writing import write_mask
+from ..data.writing import mask_suffix, write_mask
 from ..runtime.devices import as_device, place
 from ..runtime.errors import InputError, as_flag, as_path
 from ..runtime.files import read_json, write_json
@@ -50,10 +50,13 @@ class ScanEvaluator(Evaluator):
 
 
 class Predictor(ScanEvaluator):
-    """Writes `<case>.nii.gz` for each scan. A bad scan does not stop the others, but fails the run at its end."""
+    """Writes a mask for each scan. A bad scan does not stop the others, but fails the run at its end."""
 
-    def __init__(self, output_dir: str | Path, overwrite: bool = False, **parts: Any) -> None:
+    def __init__(
+        self, output_dir: str | Path, overwrite: bool = False, mask_format: str = "nifti", **parts: Any
+    ) -> None:
         super().__init__(**parts)
+        self.suffix = mask_suffix(mask_format, list(self.data_loader))
         self.output_dir, self.overwrite = as_path(output_dir, "output_dir"), as_flag(overwrite, "overwrite")
 
     def run(self, global_epoch: int = 1) -> None:  # type: ignore[override]
@@ -70,9 +73,9 @@ class Predictor(ScanEvaluator):
             raise InputError("\n  ".join([f"{len(self.faults)} of the scans failed:", *self.faults]))
 
     def _iteration(self, engine: Any, case: Any) -> dict:
-        path = self.output_dir / f"{case_name(case)}.nii.gz"
+        path = self.output_dir / f"{case_name(case)}{self.suffix}"
         try:
-            write_mask(path, self.segment(case), Path(case["image"]), self.overwrite)
+            write_mask(path, self.segment(case), Path(case["image"]), self.overwrite, self.labels, case.get("volume"))
         except InputError as error:
             self.faults.append(str(error))
         return {"mask": path}

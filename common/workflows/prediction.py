@@ -15,6 +15,7 @@ def predict(
     stage: str | None = None,
     overwrite: bool = False,
     volume: object = None,
+    mask_format: str = "nifti",
 ) -> Path:
     """Segment `scans` with the model of `run`, or with the weights that one of its stages ended on."""
     run, output = as_path(run, "run"), as_path(output_dir, "output_dir")
@@ -22,6 +23,7 @@ def predict(
     if not config.is_file():
         raise InputError(f"{run} is not a run: it has no configs/inference.json.")
     options: dict = {"dataset_dir": as_path(scans, "scans"), "output_dir": output, "overwrite": overwrite}
+    options["evaluator#mask_format"] = mask_format  # a run from an earlier release has no option of that name
     if device is not None:
         options["device"] = device
     if volume is not None:

@@ -4,6 +4,7 @@
 # Options
 dataset_dir: null  # one scan, a folder of scans, or a data set, whose test scans are taken
 output_dir: masks
+mask_format: nifti  # or nrrd, a 3D Slicer segmentation, or dicom, a DICOM SEG of a DICOM scan
 overwrite: false
 volume: null  # which to take from a 4D file or a DICOM folder of several series
 device: {_target_: common.runtime.devices.best_device}
@@ -75,6 +76,7 @@ evaluator:
   labels: "$@plan.labels"
   output_dir: "@output_dir"
   overwrite: "@overwrite"
+  mask_format: "@mask_format"
 
 initialize:
   - {_target_: common.workflows.config.check_options, declared_in: inference}

@@ -15,8 +15,9 @@ from .opened import LPS_TO_RAS, Opened, choose_volume
 TAGS = (
     *("SeriesInstanceUID", "SeriesNumber", "SeriesDescription", "EchoNumbers", "EchoTime", "InstanceNumber"),
     *("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "Rows", "Columns", "NumberOfFrames"),
-    *("PatientID", "SOPInstanceUID"),
+    *("PatientID", "SOPInstanceUID", "Modality"),
 )
+SEG_SUFFIX = ".seg.dcm"
 UNEVENNESS = 0.2  # of the gap between slices; positions are often stored with few digits
 
 
@@ -42,7 +43,8 @@ class Slice(NamedTuple):
 
 
 def is_dicom(path: Path) -> bool:
-    if path.name.startswith(".") or path.name.upper() == "DICOMDIR" or not path.is_file():
+    name = path.name.lower()
+    if name.startswith(".") or name == "dicomdir" or name.endswith(SEG_SUFFIX) or not path.is_file():
         return False
     with path.open("rb") as file:
         return path.suffix.lower() == ".dcm" or file.read(132)[128:] == b"DICM"
@@ -117,6 +119,8 @@ def _group(files: tuple[tuple[Path, int], ...]) -> list[list[Slice]]:
     unique, unplaced = {}, {}  # a file that was copied twice counts once
     for path, _ in files:
         tags = pydicom.dcmread(path, stop_before_pixels=True, specific_tags=list(TAGS), force=True)
+        if tags.get("Modality") == "SEG":  # an archive exports a scan together with its masks
+            continue
         if int(tags.get("NumberOfFrames") or 1) > 1:
             raise InputError(f"{path} is multi-frame DICOM, which is not read. Convert it to NIfTI, as dcm2niix does.")
         if all(tags.get(tag) for tag in ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "Rows")):
