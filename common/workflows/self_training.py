@@ -1,6 +1,5 @@
 """ERANet's Algorithm 1: select stable pseudo labels, train on them, relabel the rest, and train again."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
@@ -34,7 +33,7 @@ class PseudoLabel(NamedTuple):
 
 
 @dataclass
-class Labelling(ABC):
+class Labelling:
     """A stage that labels the unlabelled scans with the weights of the stage `source`. It resumes scan by scan.
 
     Attributes:
@@ -56,8 +55,14 @@ class Labelling(ABC):
                     np.savez_compressed(file, **{key: part.numpy() for key, part in label(scan)._asdict().items()})
         return {scan: _read(path) for scan, path in paths.items()}
 
-    @abstractmethod
-    def labeller(self, workspace: Workspace, network: nn.Module) -> Callable[[int], PseudoLabel]: ...
+    def labeller(self, workspace: Workspace, network: nn.Module) -> Callable[[int], PseudoLabel]:
+        trained = load_weights(deepcopy(network), workspace.folder.stage_dir(self.source.name) / WEIGHTS)
+
+        def label(scan: int) -> PseudoLabel:
+            classes = self.cleaned(workspace.predict(trained, scan))
+            return PseudoLabel(classes, torch.ones(len(classes)), torch.ones(len(classes), dtype=torch.bool))
+
+        return label
 
     def cleaned(self, classes: Tensor) -> Tensor:
         volume = MetaTensor(classes[None].cpu(), affine=torch.tensor([*self.spacing, 1.0]).diag())
