@@ -1,10 +1,34 @@
-"""Where the bundles that ship with the package are."""
+"""Where this package's own files are, and the bundles that ship with it."""
 
 from pathlib import Path
 
+from .runtime.errors import InputError
+
+CODE = Path(__file__).parent
+IS_COPY = CODE.name != "common"  # a packaged bundle carries the package under a name of its own
+# What a copy leaves out: the recipes and the verbs that need them, and the MONAI Label app.
+NOT_COPIED = ("bundles/", "commands/demo.py", "commands/package.py", "packaging/", "commands/serve.py", "label/")
+
+
+def shipped_bundles() -> dict[str, Path]:
+    """An installed package holds the bundles inside it; a checkout, beside it."""
+    root = CODE / "bundles" if (CODE / "bundles").is_dir() else CODE.parent / "bundles"
+    found = {path.parents[1].name: path.parents[1] for path in sorted(root.glob("*/configs/train.yaml"))}
+    if not found:
+        raise InputError("This needs the recipes of fewlabel-bundles. Install that package, and use `fewlabel`.")
+    return found
+
 
 def bundle_config(bundle: str, name: str) -> Path:
-    """An installed package holds the bundles inside it; a checkout, beside it."""
-    package = Path(__file__).parent
-    root = package / "bundles" if (package / "bundles").is_dir() else package.parent / "bundles"
-    return root / bundle / "configs" / name
+    return shipped_bundles()[bundle] / "configs" / name
+
+
+def code_files() -> dict[str, bytes]:
+    """The modules and templates that a packaged bundle carries, by their path inside this package."""
+    names = sorted(path.relative_to(CODE).as_posix() for path in CODE.rglob("*") if path.is_file())
+    return {
+        name: (CODE / name).read_bytes()
+        for name in names
+        if not name.startswith(NOT_COPIED)
+        and not any(part.startswith((".", "__pycache__")) for part in name.split("/"))
+    }

@@ -10,14 +10,17 @@ from typing import Any
 import torch
 from monai.bundle import ConfigParser, ConfigWorkflow, ReferenceResolver
 
+from ..bundle_files import CODE, IS_COPY
 from ..runtime.errors import InputError, as_count, as_flag, as_path, report_input_errors_briefly
 from ..runtime.files import read_json
 
 # Ids that MONAI, its experiment tracking and MONAI Label read or set without a reference in the config.
-ENTRY_POINTS = frozenset(
-    {"_meta_", "imports", "initialize", "run", "finalize", "training", "inference", "evaluation"}
-    | {"displayable_configs", "use_click", "tracking_uri", "experiment_name", "run_name", "save_execute_config"}
-    | {"is_not_rank0", "trainer", "validator", "evaluator"}
+TRACKING_KEYS = frozenset(
+    {"tracking_uri", "experiment_name", "run_name", "save_execute_config", "is_not_rank0", "trainer", "validator"}
+)
+ENTRY_POINTS = TRACKING_KEYS.union(
+    {"_meta_", "imports", "initialize", "run", "finalize", "training", "inference", "evaluation"},
+    {"displayable_configs", "use_click", "evaluator"},
 )
 MODEL_PARTS = ("network_def", "preprocessing", "inferer", "postprocessing")
 
@@ -34,15 +37,19 @@ def running_workflow() -> ConfigWorkflow | None:
 
 def bundle_root() -> Path:
     """The folder above the running config's own, whatever the working directory."""
-    workflow = running_workflow()
-    return workflow.config_root_path.resolve().parent if workflow else Path.cwd()
+    if workflow := running_workflow():
+        return workflow.config_root_path.resolve().parent
+    return CODE.parent if IS_COPY else Path.cwd()
+
+
+def find_config(folder: Path, name: str) -> Path | None:
+    """A bundle's config: the YAML source if there is one, else a run's JSON."""
+    return next(filter(Path.is_file, (folder / f"{name}.yaml", folder / f"{name}.json")), None)
 
 
 def read_config(folder: Path, name: str) -> dict[str, Any]:
-    """A bundle's config: the YAML source if there is one, else a run's JSON."""
-    for path in (folder / f"{name}.yaml", folder / f"{name}.json"):
-        if path.is_file():
-            return ConfigParser.load_config_file(path)
+    if path := find_config(folder, name):
+        return ConfigParser.load_config_file(path)
     raise InputError(f"{folder} has no {name}.yaml or {name}.json. Give the bundle's own config first, then overlays.")
 
 

@@ -5,18 +5,24 @@ import json
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
+from ..bundle_files import CODE, IS_COPY, code_files
 from ..data.cases import Case, case_digest
 from ..data.plan import Plan
 from ..engine.run_folder import RunFolder
 from ..runtime.errors import InputError, as_path
+from ..runtime.files import file_digest
 from ..runtime.threads import map_threads
-from .config import model_keys, read_config, running_workflow
+from .config import find_config, model_keys, read_config, running_workflow
+from .further_training import starting_weights
 
 OF_THIS_MACHINE = ("bundle_root", "dataset_dir", "output_dir", "cache_dir", "device")
 # A run may be continued after these have changed.
-INCIDENTAL = (*OF_THIS_MACHINE, "compile", "graphs", "val_interval", "trust_labels")
+INCIDENTAL = (*OF_THIS_MACHINE, "compile", "graphs", "val_interval", "trust_labels", "pretrained")
+MULTI_GPU = "multi_gpu_train"
+MODEL_CARD, METHOD_PAGE = "docs/README.md", "docs/method.md"
 CASE_LISTS = (("train", "dataset"), ("train", "unlabeled_dataset"), ("validate", "dataset"))
 
 
@@ -27,6 +33,7 @@ def plan_run(
     labeled: Sequence[Case],
     unlabeled: Sequence[Case],
     in_channels: int = 1,
+    pretrained: object = False,
 ) -> RunFolder:
     """Without `output_dir` the run works in the bundle's `runs`, and its result becomes the bundle's model."""
     workflow = running_workflow()
@@ -38,21 +45,39 @@ def plan_run(
     config |= {"labels": plan.labels, "spacing": plan.spacing, "patch_size": plan.patch_size}
 
     settings = _settings(config) | {"labelled scans": _digest(labeled), "unlabelled scans": _digest(unlabeled)}
+    metadata["training_scans"] = {"labeled": len(labeled), "unlabeled": len(unlabeled)}
+    metadata.pop("eval_metrics", None)  # a packaged model's, which this run replaces
+    metadata.pop("pretrained_sha256", None)
+    if weights := starting_weights(pretrained):
+        settings["starting weights"] = metadata["pretrained_sha256"] = file_digest(weights)
     configs = {
         "train": _training_config(config, read_config(source, "train")),
         "inference": _inference_config(config, read_config(source, "inference"), plan),
         "evaluate": read_config(source, "evaluate"),
         "metadata": _metadata(metadata, plan, in_channels),
     }
+    if find_config(source, MULTI_GPU):
+        configs[MULTI_GPU] = read_config(source, MULTI_GPU)
     files = {f"configs/{name}.json": json.dumps(content, indent=2).encode() for name, content in configs.items()}
-    for name in ("configs/logging.conf", "LICENSE", "docs/README.md"):
-        if (source.parent / name).is_file():
-            files[name] = (source.parent / name).read_bytes()
+    files |= _inherited_files(source.parent)
     if output_dir is not None:
         return RunFolder(as_path(output_dir, "output_dir"), settings, files)
     earlier = root / "models/model.pt"  # in the name, so that training once more is a new run
     identity = json.dumps([settings, earlier.exists() and earlier.stat().st_mtime_ns], sort_keys=True)
     return RunFolder(root / "runs" / hashlib.sha256(identity.encode()).hexdigest()[:12], settings, files, root)
+
+
+def method_page(bundle: Path) -> Path:
+    """A packaged bundle's README describes its weights, and holds for no other model."""
+    return bundle / METHOD_PAGE if (bundle / METHOD_PAGE).is_file() else bundle / MODEL_CARD
+
+
+def _inherited_files(bundle: Path) -> dict[str, bytes]:
+    paths = {name: bundle / name for name in ("configs/logging.conf", "LICENSE")} | {MODEL_CARD: method_page(bundle)}
+    files = {name: path.read_bytes() for name, path in paths.items() if path.is_file()}
+    if IS_COPY:  # the run's configs name this copy, which is installed nowhere
+        files |= {f"{CODE.name}/{name}": content for name, content in code_files().items()}
+    return files
 
 
 def _settings(config: dict[str, Any]) -> dict[str, Any]:

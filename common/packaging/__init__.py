@@ -1,0 +1,1 @@
+"""Standalone bundles, and the zoo that holds them."""

@@ -1,0 +1,131 @@
+"""From a run or a recipe to a zip in a zoo."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from monai.bundle import ConfigParser
+
+from ..bundle_files import code_files
+from ..engine.weights import load_weights
+from ..runtime.errors import InputError, as_path
+from ..workflows.run_bundle import METHOD_PAGE, MODEL_CARD
+from .card import collect_scores, model_card
+from .configs import COPY_PREFIX, portable_configs, renamed
+from .metadata import describe, requirements
+from .privacy import refuse_leaks
+from .source import WEIGHTS, Config, Source, find_source
+from .zoo import INDEX, VERSION, Shelf, next_version, numbers_of, open_shelf, zipped
+
+NAME = re.compile(r"[a-z][a-z0-9_]{0,63}")
+
+
+def package(
+    run: object,
+    output_dir: object,
+    name: object = None,
+    version: object = None,
+    test_data: object = None,
+    overlay: object = None,
+    authors: object = None,
+    data_source: object = None,
+    changes: object = None,
+    base_url: object = None,
+) -> Path:
+    """Add a version of the bundle to the zoo in `output_dir`, and return its zip. A published one never changes."""
+    zoo, source = as_path(output_dir, "output_dir"), find_source(run, overlay)
+    name = _matching(NAME, name, "name", "lower-case letters, digits and _, such as my_model") or source.recipe.name
+    version = _matching(VERSION, version, "version", "three numbers, such as 1.0.0")
+    url = _matching(re.compile(r"https?://\S+"), base_url, "base_url", "an http or https address")
+    note = _words(changes, "changes")
+    if test_data is not None and source.metrics is None:
+        raise InputError(f"{source.folder} has no weights to score. Leave out --test_data.")
+
+    configs = portable_configs(source)
+    stated = {key: _words(value, key) for key, value in {"authors": authors, "data_source": data_source}.items()}
+    metadata = describe(source, configs) | {key: text for key, text in stated.items() if text}
+    refuse_leaks(
+        source,
+        {f"configs/{name}.json": config for name, config in configs.items()},
+        {"configs/metadata.json": metadata, MODEL_CARD: source.method.splitlines(), "--changes": note, "--name": name},
+    )
+    if source.metrics is not None:
+        load_weights(ConfigParser(renamed(configs["inference"], "common")).network_def, source.folder / WEIGHTS)
+    scores = collect_scores(source, None if test_data is None else as_path(test_data, "test_data"))
+
+    with open_shelf(zoo, name) as shelf:
+        path = _publish(Bundle(name, source, configs, metadata, scores), shelf, version, note, url)
+    if scores:
+        print(
+            f"Its card gives Dice {scores[0]['mean_dice']:.3f} on {scores[0]['cases']} {scores[0]['scored_on']} scans."
+        )
+    if scores and scores[0]["scored_on"] == "training":
+        print("For a score on scans that the model has not seen, pass --test_data DATA.")
+    if source.configs["inference"].get("volume") != configs["inference"]["volume"]:
+        print("The run's --volume is left out, since it may name a patient. Users of the model pass their own.")
+    return path
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """All that goes into a zip, short of its version."""
+
+    name: str
+    source: Source
+    configs: dict[str, Config]
+    metadata: Config
+    scores: list[Config]
+
+    def files(self, version: str, changelog: dict[str, str]) -> dict[str, bytes]:
+        source, code = self.source, code_files()
+        # The hash keeps apart two authors' bundles of one name and version, made with different releases.
+        release = hashlib.sha256(repr(code).encode()).hexdigest()[:6]
+        package = f"{COPY_PREFIX}{self.name}_v{version.replace('.', '_')}_{release}"
+        metadata: Config = self.metadata | {"version": version, "changelog": changelog}
+        if self.scores:
+            metadata["eval_metrics"] = {f"{each['scored_on']}_mean_dice": each["mean_dice"] for each in self.scores}
+        configs = renamed(self.configs, package) | {"metadata": metadata}
+        text = {f"configs/{name}.json": json.dumps(config, indent=2) + "\n" for name, config in configs.items()} | {
+            MODEL_CARD: model_card(source, self.configs, metadata=metadata, scores=self.scores, package=package),
+            METHOD_PAGE: "# The recipe\n\n" + source.method.replace(".yaml", ".json"),
+            "requirements.txt": requirements(metadata),
+        }
+        if "data_source" in metadata:
+            text["docs/data_license.txt"] = metadata["data_source"] + "\n"
+        copied = ["LICENSE", "configs/logging.conf", *([] if source.metrics is None else [WEIGHTS])]
+        files = {name: content.encode() for name, content in text.items()} | {
+            name: source.read(name) for name in copied
+        }
+        return files | {f"{package}/{name}": content for name, content in code.items()}
+
+
+def _publish(bundle: Bundle, shelf: Shelf, version: str | None, changes: str | None, base_url: str | None) -> Path:
+    """Without a version: the latest if nothing has changed since, else the next."""
+    taken = shelf.versions
+    candidates = [version] if version else [taken[-1], next_version(taken[-1])] if taken else ["0.1.0"]
+    for candidate in candidates:
+        earlier = [each for each in reversed(taken) if numbers_of(each) < numbers_of(candidate)]
+        note = changes or shelf.entry(candidate).get("changes") or ("Update" if earlier else "First release")
+        changelog = {candidate: note} | {each: shelf.entry(each).get("changes", "") for each in earlier}
+        content = zipped(bundle.name, bundle.files(candidate, changelog))
+        if shelf.is_free_for(candidate, content):
+            path = shelf.add(candidate, content, note, base_url)
+            done = "is up to date" if candidate in taken else f"is written, with its checksum and an entry in {INDEX}"
+            print(f"{path} ({len(content) / 1e6:.1f} MB) {done}.")
+            return path
+    raise InputError(f"{shelf.archive(candidates[-1])} is published, with other content. Choose another --version.")
+
+
+def _matching(pattern: re.Pattern, value: object, option: str, expected: str) -> str | None:
+    if value is None or (isinstance(value, str) and pattern.fullmatch(value)):
+        return value
+    raise InputError(f"{option} must be {expected}; not {value!r}.")
+
+
+def _words(value: object, option: str) -> str | None:
+    """Fire reads `Ada, Grace` as a tuple."""
+    if isinstance(value, bool):
+        raise InputError(f"{option} needs some text.")
+    return ", ".join(map(str, value)) if isinstance(value, tuple | list) else None if value is None else str(value)

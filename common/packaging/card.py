@@ -1,0 +1,47 @@
+"""The model card. Of a run's results it takes numbers and structures' names, and nothing else."""
+
+import re
+import tempfile
+from collections.abc import Mapping
+from contextlib import redirect_stdout
+from io import StringIO
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from ..workflows.evaluation import evaluate
+from ..workflows.prediction import predict
+from .source import Config, Source
+
+
+def collect_scores(source: Source, test_data: Path | None) -> list[Config]:
+    """The summaries that describe the shipped weights, the most telling first, each with what it was `scored_on`."""
+    if source.metrics is None:
+        return []
+    own = list(source.metrics["stages"].values())[-1]["scores"]
+    summaries = [_score(source.folder, test_data) if test_data else None, own]
+    return [summary for summary in summaries if summary and summary["mean_dice"] is not None]
+
+
+def model_card(source: Source, configs: Mapping[str, Config], **facts: object) -> str:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parent), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"text": _as_text, "spread": _spread}
+    card = environment.get_template("card.md.jinja")
+    return card.render(run=source.metrics, train=configs["train"], plan=configs["inference"]["plan"], **facts) + "\n"
+
+
+def _score(run: Path, data: Path) -> Config:
+    with tempfile.TemporaryDirectory() as masks, redirect_stdout(StringIO()):
+        summary = evaluate(predict(run, data, masks), data)
+    return summary | {"scored_on": "labelled" if summary["training_labels"] else "test"}
+
+
+def _as_text(value: object) -> str:
+    """Keep an author's words from being read as Markdown or HTML."""
+    return re.sub(r"[\\`*<>\[\]|]", r"\\\g<0>", " ".join(str(value).split()))
+
+
+def _spread(values: Mapping[str, float | None], digits: int) -> str:
+    return "-" if values["mean"] is None else f"{values['mean']:.{digits}f} ± {values['sd']:.{digits}f}"

@@ -1,0 +1,122 @@
+"""Turning a source's configs into ones that run on any machine, with the package's own copy of the code."""
+
+import re
+from collections.abc import Iterator
+from copy import deepcopy
+from typing import Any
+
+from ..workflows.config import TRACKING_KEYS, read_config
+from ..workflows.run_bundle import CASE_LISTS, OF_THIS_MACHINE
+from .source import WEIGHTS, WORKFLOWS, Config, Source
+
+COPY_PREFIX = "fewlabel_"
+OWN_CODE = re.compile(rf"^(?:common|{COPY_PREFIX}\w+)(?=\.)")
+# Options that describe the author's data or hardware, and would be wrong for anyone else's.
+OF_THE_AUTHOR = (*OF_THIS_MACHINE, "weights", "labeled", "validation", "trust_labels", "compile", "graphs")
+# What MONAI Label and MONAI's experiment tracking add to a run's handlers.
+ADDED_HANDLERS = ("CheckpointLoader", "MLFlowHandler")
+LARGEST_VOLUME_NUMBER = 999
+
+# MONAI puts a bundle's folder on the import path only after `initialize`, which already needs the bundle's code.
+# So this is workflows.config.bundle_root once more, in the only form that can run before that code is found.
+IMPORT_TRACEBACK = "$import traceback"
+FIND_CODE = {
+    "_desc_": "Put this bundle's folder on the import path",
+    "_target_": "site.addsitedir",
+    "sitedir": "$next((str(owner.config_root_path.resolve().parent) for frame, _ in traceback.walk_stack(None) "
+    "for owner in [frame.f_locals.get('self')] if isinstance(owner, monai.bundle.ConfigWorkflow)), '.')",
+}
+# MONAI Label prefers this key to `postprocessing`. Its viewers take value k for the k-th structure.
+NUMBERED_MASKS = {
+    "_target_": "Compose",
+    "transforms": [
+        "@postprocessing",
+        {
+            "_target_": "MapLabelValued",
+            "keys": "pred",
+            "orig_labels": "$list(@plan.labels.values())",
+            "target_labels": "$list(range(1, @plan.classes))",
+            "dtype": "uint8",
+        },
+    ],
+}
+
+
+def portable_configs(source: Source) -> dict[str, Config]:
+    configs = renamed(source.configs, "common")
+    for name in WORKFLOWS:
+        config, defaults = configs[name], read_config(source.recipe / "configs", name)
+        config |= {key: defaults[key] for key in OF_THE_AUTHOR if key in defaults and key in config}
+        if not _is_volume_number(config.get("volume")):  # a series' description or UID may name a patient
+            config["volume"] = None
+        config["imports"] = list(dict.fromkeys([*config.get("imports", []), IMPORT_TRACEBACK]))
+        config["initialize"] = [FIND_CODE, *(step for step in config["initialize"] if step != FIND_CODE)]
+    configs["inference"]["post_transforms"] = NUMBERED_MASKS
+    _forget_the_authors_run(configs["train"], read_config(source.recipe / "configs", "train"))
+    if source.metrics is not None:
+        _start_from_the_model(configs["train"], configs["inference"]["plan"])
+    return configs
+
+
+def renamed(config: Any, package: str) -> Any:
+    """A copy in which the project's classes are taken from `package`."""
+    if isinstance(config, list):
+        return [renamed(item, package) for item in config]
+    if not isinstance(config, dict):
+        return config
+    return {
+        key: OWN_CODE.sub(package, value) if is_target(key) else renamed(value, package)
+        for key, value in config.items()
+    }
+
+
+def is_target(id: str) -> bool:
+    return id.endswith("_target_")
+
+
+def texts(config: Any, id: str = "") -> Iterator[tuple[str, str]]:
+    """Every string in a config, keys included, with the id at which it stands."""
+    if isinstance(config, str):
+        yield id, config
+    elif isinstance(config, dict | list):
+        for key, value in config.items() if isinstance(config, dict) else enumerate(config):
+            if isinstance(key, str):
+                yield id or key, key
+            yield from texts(value, f"{id}#{key}" if id else str(key))
+
+
+def _is_volume_number(volume: object) -> bool:
+    return str(volume).isdecimal() and int(str(volume)) <= LARGEST_VOLUME_NUMBER
+
+
+def _forget_the_authors_run(train: Config, defaults: Config) -> None:
+    for key in (*TRACKING_KEYS, "evaluator"):
+        train.pop(key, None)
+    train["split"] |= {key: defaults["split"][key] for key in train["split"].keys() & defaults["split"].keys()}
+    for section, dataset in CASE_LISTS:
+        train[section][dataset]["data"] = defaults[section][dataset]["data"]
+    for section in (train["train"], train["validate"]):
+        if "handlers" in section:
+            section["handlers"] = [
+                handler for handler in section["handlers"] if not any(kind in str(handler) for kind in ADDED_HANDLERS)
+            ]
+
+
+def _start_from_the_model(train: Config, plan: Config) -> None:
+    """A run's train.json has its labels, spacing and patch already."""
+    parts = "common.workflows.further_training"
+    train["pretrained"] = f"$str(@bundle_root) + '/{WEIGHTS}'"
+    train["network"] = {
+        "_target_": f"{parts}.pretrained_network",
+        "network": "@network_def",
+        "pretrained": "@pretrained",
+    }
+    train["run_folder"]["pretrained"] = "@pretrained"
+    train.setdefault("plan_of_scans", train["plan"])
+    train["plan"] = {
+        "_target_": f"{parts}.continued_plan",
+        "plan": "@plan_of_scans",
+        "split": "@split",
+        "shipped_labels": deepcopy(plan["labels"]),
+        "one_piece": plan["one_piece"],
+    }

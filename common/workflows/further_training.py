@@ -1,0 +1,45 @@
+"""What a packaged model's train.json adds to its recipe, so that training goes on from that model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from torch import nn
+
+from ..data.labels import as_labels
+from ..data.plan import Plan
+from ..data.split import Split
+from ..engine.weights import load, load_weights
+from ..runtime.errors import InputError, as_path
+
+
+def starting_weights(pretrained: object) -> Path | None:
+    """The `pretrained` option: a file of weights, or False for random ones."""
+    if str(pretrained).lower() in ("false", "none"):
+        return None
+    if pretrained is True or not as_path(pretrained, "pretrained").is_file():
+        raise InputError(f"pretrained must be a file of weights, or False to start afresh; not {pretrained}.")
+    return as_path(pretrained, "pretrained")
+
+
+def pretrained_network(network: nn.Module, pretrained: object) -> nn.Module:
+    if (path := starting_weights(pretrained)) is None:
+        return network
+    load(path)  # names a damaged file
+    try:
+        return load_weights(network, path)
+    except InputError:
+        raise InputError(
+            f"{path} does not fit a network with these structures and options. Pass --pretrained False to start afresh."
+        ) from None
+
+
+def continued_plan(plan: Plan, split: Split, shipped_labels: dict[str, int], one_piece: Sequence[str]) -> Plan:
+    """The plan for new scans, in which a structure is one piece only if it also was in the model's first scans."""
+    theirs = as_labels(split.labels) if split.labels else {}
+    renumbered = {name: theirs.get(name, value) for name, value in plan.labels.items()}
+    if plan.labels == shipped_labels != renumbered:
+        raise InputError(
+            f'The data set gives the structures other values than the model. Pass --labels "{renumbered}".'
+        )
+    return replace(plan, one_piece=[name for name in plan.one_piece if name in one_piece or name not in shipped_labels])
