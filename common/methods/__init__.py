@@ -1,6 +1,17 @@
 from .mean_teacher import MeanTeacher
 from .method import Batch, Method
+from .rlsss import Rlsss
+from .soft_mean_teacher import SoftMeanTeacher, UncertaintyAwareMeanTeacher
 from .stamp import Stamp
 from .supervised import Supervised
 
-__all__ = ["Batch", "MeanTeacher", "Method", "Stamp", "Supervised"]
+__all__ = [
+    "Batch",
+    "MeanTeacher",
+    "Method",
+    "Rlsss",
+    "SoftMeanTeacher",
+    "Stamp",
+    "Supervised",
+    "UncertaintyAwareMeanTeacher",
+]

@@ -7,7 +7,9 @@ map a batch of images (B, C, ...) and labels (B, ...) to another, on the device,
 from .batch import Chain
 from .bias_field import BiasField
 from .blur import Blur
+from .clipped_noise import ClippedNoise
 from .compartments import KeepCompartmentsd
+from .copy_paste import CopyPaste
 from .cutmix import CutMix
 from .cutout import Cutout
 from .edge_replacement import EdgeReplacement, RandEdgeReplacementd
@@ -15,6 +17,7 @@ from .gamma import Gamma
 from .jitter import Jitter
 from .largest_piece import KeepLargestPieced
 from .loading import LoadLabeld, LoadScand
+from .mixup import Mixup
 from .noise import Noise
 from .scan_grid import ToClassesd, ToScanGridd
 from .shift_scale_rotate import ShiftScaleRotate
@@ -24,6 +27,8 @@ __all__ = [
     "BiasField",
     "Blur",
     "Chain",
+    "ClippedNoise",
+    "CopyPaste",
     "CutMix",
     "Cutout",
     "EdgeReplacement",
@@ -33,6 +38,7 @@ __all__ = [
     "KeepLargestPieced",
     "LoadLabeld",
     "LoadScand",
+    "Mixup",
     "Noise",
     "RandEdgeReplacementd",
     "ShiftScaleRotate",

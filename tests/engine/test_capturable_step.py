@@ -8,6 +8,7 @@ from torch.utils._pytree import tree_map
 
 from common.engine.events import StageEvents
 from tests.helpers import BUNDLES, workflow
+from tests.methods.overlays import SMALLEST, overlays_of
 
 aten = torch.ops.aten
 HOST_READS = {"item", "tolist", "numpy", "cpu", "__bool__", "__int__", "__float__", "__index__", "__array__"}
@@ -52,10 +53,16 @@ def test_the_recorder_catches_faults(fault):
         record(lambda: fault(values))
 
 
-@pytest.mark.parametrize("overlays", [(), ("paper.yaml",)], ids=["default", "paper"])
-@pytest.mark.parametrize("bundle", BUNDLES)
+@pytest.mark.parametrize(
+    ("bundle", "overlays"),
+    [
+        pytest.param(bundle, overlays, id="-".join([bundle, *overlays]))
+        for bundle in BUNDLES
+        for overlays in [(), ("paper.yaml",), *((f"methods/{name}.yaml",) for name in overlays_of(bundle))]
+    ],
+)
 def test_each_stages_step_reads_nothing_on_the_host_and_never_varies(datasets, tmp_path, bundle, overlays):
-    trainer = workflow(bundle, datasets[bundle], tmp_path, *overlays, max_steps=20).trainer
+    trainer = workflow(bundle, datasets[bundle], tmp_path, *overlays, **SMALLEST, max_steps=8).trainer
     checked = []
 
     @trainer.on(StageEvents.STAGE_STARTED)
@@ -63,7 +70,7 @@ def test_each_stages_step_reads_nothing_on_the_host_and_never_varies(datasets, t
         stage = trainer.current
         stage.step()  # creates the optimisers' state, as the steps before a capture do
         first = record(stage.step)
-        stage.clock.step.fill_(stage.steps - 1)
+        stage.clock.step.fill_(stage.steps)
         assert record(stage.step) == first
         assert aten.convolution_backward.default in dict(first)
         checked.append(stage.stage.name)

@@ -1,0 +1,2 @@
+# CutMix in place of edge replacement.
+edge_replacement: {_target_: common.transforms.CutMix}

@@ -1,0 +1,20 @@
+# An averaged teacher's confident pseudo labels, learnt under intensity changes and CutMix.
+stages:
+  - _target_: common.engine.Stage
+    name: cutmix_teacher
+    share: 1
+    labeled: "@labeled_slices"
+    unlabeled: "@unlabeled_slices"
+    method:
+      _target_: common.methods.MeanTeacher
+      student: "@learner"
+      teacher: "@mean_teacher::teacher"
+      pseudo_labels: "@mean_teacher::pseudo_labels"
+      strong_view:
+        _target_: common.transforms.Chain
+        transforms: ["@intensity_changes", {_target_: common.transforms.CutMix}]
+      labeled_loss: "@labeled_loss"
+      unlabeled_loss: "@unlabeled_loss"
+      unlabeled_weight: {_target_: common.schedules.GaussianRamp, peak: 1, sharpness: 5}
+      prototype_loss: null
+      prototype_weight: null

@@ -1,0 +1,14 @@
+# Mean teacher: the student matches the softmax of its running average, whose input gets noise.
+stages:
+  - _target_: common.engine.Stage
+    name: mean_teacher
+    share: 1
+    labeled: "@labeled_slices"
+    unlabeled: "@unlabeled_slices"
+    method:
+      _target_: common.methods.SoftMeanTeacher
+      student: "@learner"
+      teacher: {_target_: common.learner.AveragedTeacher, decay: 0.99}
+      noise: {_target_: common.transforms.ClippedNoise, sigma: 0.1, limit: 0.2}
+      labeled_loss: "@labeled_loss"
+      unlabeled_weight: {_target_: common.schedules.GaussianRamp, peak: 0.1, sharpness: 5}

@@ -1,0 +1,2 @@
+# Mixup in place of edge replacement.
+edge_replacement: {_target_: common.transforms.Mixup}

@@ -1,0 +1,16 @@
+# Without conditional self-training: one stage on all of U1's pseudo labels takes the place of U3 and U4.
+stages:
+  - "@u1"
+  - _target_: common.workflows.self_training.SelfTraining
+    name: self_training
+    share: "$@u3::share + @u4::share"
+    method: "@u3::method"
+    labeled: "@u3::labeled"
+    labeled_share: "@labeled_share"
+    fresh: "@fresh"
+    pseudo_labels:
+      _target_: common.workflows.label_all.LabelAll
+      name: label_all
+      source: "@u1"
+      spacing: "$@plan.spacing"
+      cleanup: "@cleanup"

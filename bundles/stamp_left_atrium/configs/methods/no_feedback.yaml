@@ -1,0 +1,2 @@
+# Without the student's feedback to the teacher.
+method::feedback: 0
