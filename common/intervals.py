@@ -1,0 +1,38 @@
+"""Confidence intervals for a difference that was measured on several patients with several seeds."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+CONFIDENCE = 0.95
+
+
+class Interval(NamedTuple):
+    """The ends are NaN where there are too few patients."""
+
+    mean: float
+    low: float
+    high: float
+    patients: int
+    seeds: int
+
+
+def paired_interval(differences: np.ndarray) -> Interval:
+    """From paired differences (patients, seeds), an interval for their mean over new patients and new seeds.
+
+    A run that is lucky is lucky on every patient, so the differences are not independent. The patients' means give one
+    t interval and the seeds' means another, and their half-widths are added in quadrature. Unlike Welch's, this keeps
+    its level with two or three seeds, at the price of some width. With one seed, it covers the patients alone.
+    """
+    patients, seeds = differences.shape
+    half = math.hypot(_half_width(differences.mean(1)), _half_width(differences.mean(0)) if seeds > 1 else 0)
+    mean = float(differences.mean())
+    return Interval(mean, mean - half, mean + half, patients, seeds)
+
+
+def _half_width(values: np.ndarray) -> float:
+    if len(values) < 2:
+        return math.nan
+    return float(special.stdtrit(len(values) - 1, (1 + CONFIDENCE) / 2) * values.std(ddof=1) / math.sqrt(len(values)))

@@ -1,0 +1,192 @@
+"""Laying out a comparison, and running the cells that its folder lacks."""
+
+import shutil
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from ...data.layouts import find_collection
+from ...reports.comparison import BASELINE, FORMAT_VERSION, RECORD, read_record, read_results, write_comparison
+from ...runtime.devices import as_device, best_device
+from ...runtime.errors import InputError, as_count, as_path, listing
+from ...runtime.files import write_json
+from ..run_bundle import INCIDENTAL
+from .cell import Cell
+from .recipes import Recipe, base_recipe, method_name
+from .splits import Design, design_comparison
+from .workers import complete_cells
+
+
+def compare(
+    data: object,
+    output_dir: object,
+    bundle: object,
+    methods: object,
+    labeled: object,
+    seeds: object,
+    overlays: object,
+    score_on: str,
+    validation: object,
+    folds: object,
+    offset: object,
+    against: str | None,
+    jobs: object,
+    options: Mapping[str, Any],
+) -> None:
+    """The arguments are those of the command."""
+    folder, jobs = as_path(output_dir, "output_dir"), as_count(jobs, "jobs")
+    counts = [None if count == "all" else as_count(count, "labeled") for count in _items(labeled, "labeled")]
+    seeds = _seeds(seeds)
+    on_cpu = as_device(options.get("device") or best_device()).type == "cpu"
+    overlays = _default_overlays(folder, on_cpu) if overlays is None else list(map(str, _items(overlays, "overlays")))
+
+    collection = find_collection(data, options.get("volume"))
+    preset = {"labels": collection.labels} if isinstance(collection.labels, str) else {}
+    base = base_recipe(bundle, overlays, {"cache_dir": folder / "cache", **preset, **options})
+    recipes = _recipes(base, methods or ["default", BASELINE])
+    digests = {name: recipe.checked_digest() for name, recipe in recipes.items()}
+    design = design_comparison(collection, score_on, validation, folds, offset)
+    splits = {key: design.split(*key) for key in product(range(len(design.folds)), counts)}
+    if not methods and all("label" in case for split in splits.values() for case in split.training):
+        raise InputError("Every training scan has a label, so none could help without one. Hide some with --labeled.")
+    if against not in (None, *recipes, *(result["method"] for result in read_results(folder))):
+        raise InputError(f"--against {against} is not among the methods: {listing(recipes)}.")
+
+    with _claimed(folder, _record(base, design), digests):
+        cells, manifests = [], {}
+        for (fold, count), split in splits.items():
+            name = f"labeled_{count or 'all'}" + (f"-fold_{fold}" if design.score_on == "folds" else "")
+            manifests[fold, count] = [folder / "splits" / f"{name}{ending}.json" for ending in ("", "-scored")]
+            design.write_manifests(split, *manifests[fold, count])
+        # Seed by seed, so that a comparison cut short has a whole table.
+        for seed, count, fold, method in product(seeds, counts, range(len(design.folds)), recipes):
+            training, scored = manifests[fold, count]
+            with_labels = sum("label" in case for case in splits[fold, count].training)
+            facts = {"method": method, "count": count, "fold": fold, "seed": seed, "recipe": digests[method]}
+            facts |= {"labeled": with_labels, "unlabeled": len(splits[fold, count].training) - with_labels}
+            cells.append(
+                Cell(f"{method}-{training.stem}-seed_{seed}", recipes[method], training, scored, folder, facts)
+            )
+        waiting = [cell for cell in cells if not cell.result.exists()]
+        print(f"{len(cells)} runs of {base.bundle}, {len(waiting)} still to do. Repeat the command to carry on later.")
+        if waiting and on_cpu and not {"max_steps", "patch_size"} & options.keys():
+            print(_cost_on_a_cpu(base, len(waiting)))
+        faults = _complete(waiting, min(jobs, len(waiting) or 1))
+        if not faults:
+            shutil.rmtree(folder / "cache", ignore_errors=True)
+        if len(faults) < len(cells):
+            write_comparison(folder, against)
+    if faults:
+        reasons = [
+            f"{listing((name for name in faults if faults[name] == reason), 2)}: {reason}"
+            for reason in dict.fromkeys(faults.values())
+        ]
+        raise InputError("\n  ".join([f"{len(faults)} of the runs failed:", *reasons]))
+
+
+def _complete(cells: Sequence[Cell], jobs: int) -> dict[str, str]:
+    """Run the cells, and return why those that failed did."""
+    began, faults = time.monotonic(), {}
+    for cell in cells:
+        cell.facts["jobs"] = jobs
+    for done, (cell, fault) in enumerate(complete_cells(cells, jobs), 1):
+        if fault:
+            faults[cell.name] = fault
+        left = (time.monotonic() - began) / max(done, jobs) * (len(cells) - done) / 60
+        outcome = f"failed: {fault}" if fault else "is scored."
+        print(f"[{done}/{len(cells)}] {cell.name} {outcome}" + f" About {left:.0f} min left." * (left >= 1), flush=True)
+    return faults
+
+
+def _record(base: Recipe, design: Design) -> dict:
+    settings = {
+        "bundle": base.bundle,
+        "overlays": [path.name for path in base.overlays],
+        **{key: repr(value) for key, value in base.options.items() if key not in INCIDENTAL},
+        "the content of the configs": base.checked_digest(),
+        "score_on": design.score_on,
+        "folds": len(design.folds),
+        "offset": design.offset,
+        "the scans": design.digest(),
+    }
+    return {"format_version": FORMAT_VERSION, "settings": settings}
+
+
+@contextmanager
+def _claimed(folder: Path, record: dict, digests: Mapping[str, str]) -> Iterator[None]:
+    """Hold the folder, after checking that what it has can stand in one table with what is to come."""
+    others = [path for path in folder.glob("*") if not path.name.startswith(".")]
+    if folder.is_file() or (others and not (folder / RECORD).exists()):
+        raise InputError(f"{folder} is in use for something else. Choose a new or empty --output_dir.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder / ".lock").acquire(blocking=False)
+    except Timeout as error:
+        raise InputError(f"Another comparison is running in {folder}.") from error
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
+    with lock:
+        results = read_results(folder)
+        if results or any(folder.glob("runs/*/stages")):
+            earlier, now = read_record(folder)["settings"], record["settings"]
+            changed = [key for key in earlier | now if earlier.get(key) != now.get(key)]
+            changed = changed or [
+                f"the overlays of {method}"
+                for method, digest in digests.items()
+                if any(result["method"] == method and result["recipe"] != digest for result in results)
+            ]
+            if changed:
+                raise InputError(
+                    f"{folder} holds a comparison that differs in {listing(changed)}. "
+                    "Only methods, label counts and seeds can be added to it; otherwise choose a new --output_dir."
+                )
+        write_json(folder / RECORD, record)
+        yield
+
+
+def _recipes(base: Recipe, methods: object) -> dict[str, Recipe]:
+    typed = [str(method) for method in _items(methods, "methods")]
+    recipes = {method_name(method): base.with_overlays([method]) for method in typed}
+    if len(recipes) < len(typed):
+        raise InputError(f"Two of the methods {listing(typed)} have one name. Rename a file.")
+    return recipes
+
+
+def _default_overlays(folder: Path, on_cpu: bool) -> list[str]:
+    """A comparison that moves between a CPU and a GPU keeps the size that it began with."""
+    earlier = read_record(folder)["settings"]["overlays"] if (folder / RECORD).exists() else None
+    return earlier if earlier in ([], ["cpu.yaml"]) else ["cpu.yaml"] * on_cpu
+
+
+def _items(value: object, option: str) -> list:
+    """Fire reads `a,b` as a tuple, but `a.yaml,b` as text."""
+    if isinstance(value, str):
+        parts = [part.strip(" '\"") for part in value.strip("[]").split(",")]
+        value = [int(part) if part.isdecimal() else part for part in parts if part]
+    items = list(value) if isinstance(value, list | tuple) else [value]
+    if not items or not all(isinstance(item, str | int | float | Path) and item is not True for item in items):
+        raise InputError(f"{option} needs one value, or several with commas between them; not {value!r}.")
+    return list(dict.fromkeys(items))
+
+
+def _seeds(seeds: object) -> Sequence[int]:
+    if isinstance(seeds, list | tuple | str):
+        return [as_count(seed, "Each seed", least=0) for seed in _items(seeds, "seeds")]
+    return range(as_count(seeds, "seeds"))
+
+
+def _cost_on_a_cpu(base: Recipe, runs: int) -> str:
+    names = [path.stem for path in base.overlays]
+    if "demo" in names:
+        return f"On two CPU cores that takes about {runs} min."
+    if "cpu" in names:
+        return (
+            f"With cpu.yaml, two CPU cores take about a quarter of an hour a run: {runs / 4:.2g} h in all. "
+            "For less, lower --max_steps or --seeds."
+        )
+    return "Without --overlays cpu, each run takes hours on a CPU."
