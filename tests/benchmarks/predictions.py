@@ -1,0 +1,64 @@
+"""Prediction from file to file, a scan in a batch."""
+
+import math
+
+from common.data.layouts import find_scans
+from common.workflows.evaluation import evaluate
+from common.workflows.prediction import predict
+
+from .baseline import prediction as baseline
+from .bench import Unavailable, beside
+from .measuring import now
+from .scans import STAMP
+
+WHOLE_VOXELS = 10**7
+# How many scans each side predicts, by (on a GPU, whole scans). The baseline needs far longer for each.
+OURS = {(True, False): 101, (True, True): 17, (False, False): 11, (False, True): 3}
+THEIRS = {(True, False): 6, (True, True): 1, (False, False): 1, (False, True): 1}
+
+
+def batch(bench, scans, count):
+    """A folder of `count` links to the test scans, in turn."""
+    folder, files = bench.folder / f"{scans.name}_{count}", sorted((bench.folder / scans.name).glob("imagesTs/*"))
+    if not folder.exists():
+        folder.mkdir()
+        for number in range(count):
+            (folder / f"{number:03d}.nii.gz").hardlink_to(files[number % len(files)])
+    return folder
+
+
+def in_a_batch(bench, run, first, scans, output):
+    """What each further scan adds to a call that has to read the config and the weights anyway."""
+    times = [now(bench.device)]
+    for given, masks in ((first, bench.scratch()), (first, bench.scratch()), (scans, output)):
+        predict(run, given, masks, bench.device)
+        times.append(now(bench.device))
+    alone, together, count = times[2] - times[1], times[3] - times[2], len(list(output.glob("*.nii.gz")))
+    return {"seconds": (together - alone) / (count - 1), "scans": count, "batch_seconds": together}
+
+
+def prediction(bench, scans):
+    run, size = bench.trained(scans), (bench.gpu, math.prod(scans.shapes[0]) > WHOLE_VOXELS)
+    ours = bench.measure(in_a_batch, run, batch(bench, scans, 1), batch(bench, scans, OURS[size]), bench.scratch())
+    side = baseline.field_windows if scans.bundle == STAMP else baseline.own_network
+    theirs = bench.measure(side, run, batch(bench, scans, THEIRS[size]), bench.scratch())
+    what = f"a scan of {scans}, against " + ("windows at 18x18x4" if scans.bundle == STAMP else "slice by slice")
+    if theirs.get("share_timed", 1) < 1:
+        what += f", extrapolated from {theirs['share_timed']:.1%} of them"
+    return beside(ours, theirs, what)
+
+
+def equal_dice(bench):
+    if not (bench.data and bench.run):
+        raise Unavailable("needs --data and --run")
+    outputs = bench.scratch(), bench.scratch()
+    sides = (
+        bench.measure(in_a_batch, bench.run, find_scans(bench.data)[0]["image"], bench.data, outputs[0]),
+        bench.measure(baseline.own_network, bench.baseline_run or bench.run, bench.data, outputs[1]),
+    )
+    ours, theirs = (bench.measure(_dice, masks) | side for side, masks in zip(sides, outputs, strict=True))
+    return beside(ours, theirs, f"a real test scan, at Dice {ours['dice']:.4f} against {theirs['dice']:.4f}")
+
+
+def _dice(bench, masks):
+    return {"dice": evaluate(masks, bench.data)["mean_dice"]}
