@@ -14,7 +14,7 @@ def predict(
     Args:
         run: the output_dir of a finished training run.
         scans: one scan, a folder of scans, or a data set, whose test scans are taken.
-        output_dir: where the masks go.
+        output_dir: where the masks go, with report.html and flags.csv.
         mask_format: nifti, nrrd (a 3D Slicer segmentation) or, for DICOM scans, dicom (DICOM SEG).
         device: cpu, cuda or cuda:N; by default the best one present.
         stage: use the weights that this stage of the run ended on.

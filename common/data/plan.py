@@ -1,7 +1,7 @@
 """The decisions that a run takes from its data, and that inference must repeat."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -29,18 +29,20 @@ class Plan:
         spacing: of the working grid, in millimetres.
         patch_size: in working voxels; two sizes for a network that takes slices.
         one_piece: the structures that are a single connected piece in every labelled scan.
+        volumes_ml: each structure's least and greatest volume in the labelled scans. Older runs have none.
     """
 
     labels: dict[str, int]
     spacing: list[float]
     patch_size: list[int]
-    one_piece: list[str] = field(default_factory=list)
+    one_piece: Collection[str] = field(default_factory=list)
+    volumes_ml: dict[str, list[float]] = field(default_factory=dict)
 
     @property
     def classes(self) -> int:
         return len(self.labels) + 1
 
-    def classes_of(self, names: Sequence[str]) -> list[int]:
+    def classes_of(self, names: Collection[str]) -> list[int]:
         return [index for index, name in enumerate(self.labels, 1) if name in names]
 
 
@@ -80,10 +82,22 @@ def plan_training(
             raise InputError(f"Each patch_size must be a multiple of {PATCH_MULTIPLE}, not {patch_size!r}.")
     if math.prod(patch) > MOST_PATCH_VOXELS:
         raise InputError(f"patch_size {patch_size!r} is over the limit of {MOST_PATCH_VOXELS:,} voxels.")
-    one_piece = [
-        name for name, value in labels.items() if all(survey[value].one_piece for survey in surveys if value in survey)
-    ]
-    return Plan(labels, chosen_spacing.round(5).tolist(), patch.astype(int).tolist(), one_piece)
+    # Not a list of names: MONAI would run one that starts with $ as code, but leaves a config's keys alone.
+    one_piece = {
+        name: value
+        for name, value in labels.items()
+        if all(survey[value].one_piece for survey in surveys if value in survey)
+    }
+    volumes = _volumes(surveys, labels)
+    return Plan(labels, chosen_spacing.round(5).tolist(), patch.astype(int).tolist(), one_piece, volumes)
+
+
+def _volumes(surveys: list[Survey], labels: dict[str, int]) -> dict[str, list[float]]:
+    ranges = {}
+    for name, value in labels.items() if surveys else ():
+        volumes = [survey[value].volume_ml if value in survey else 0 for survey in surveys]
+        ranges[name] = [float(f"{end:.4g}") for end in (min(volumes), max(volumes))]
+    return ranges
 
 
 def _extent(surveys: list[Survey]) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Labels over their scans in three planes, so that a wrong header is seen."""
 
-import colorsys
 import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,20 +8,20 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from ..data.cases import Case, case_name
-from ..data.labels import to_classes
+from ..data.labels import structure_colours, to_classes
 from ..data.masks import slice_areas
 from ..data.reading import read_image, read_label
 from ..runtime.errors import InputError
 from ..runtime.files import write_bytes
 from ..runtime.threads import map_threads
+from .planes import PLANES, VIEWING_AXES
 
 TILE, LINE = 200, 22  # pixels
 COLUMNS, CASES_PER_SHEET = 2, 16
-PLANES = (("sagittal", "A", "S"), ("coronal", "R", "S"), ("axial", "R", "A"))  # with what lies left and up
 
 
 def write_label_sheets(cases: Sequence[Case], labels: Mapping[str, int], folder: Path) -> list[Path]:
-    colours = np.array([(0, 0, 0)] + [colorsys.hsv_to_rgb(0.618 * index % 1, 0.85, 1) for index in range(len(labels))])
+    colours = np.array([(0, 0, 0), *structure_colours(labels).values()]) / 255
     paths: list[Path] = []
     for start in range(0, len(cases), CASES_PER_SHEET):
         strips = map_threads(lambda case: _strip(case, labels, colours), cases[start : start + CASES_PER_SHEET])
@@ -43,7 +42,7 @@ def _strip(case: Case, labels: Mapping[str, int], colours: np.ndarray) -> Image.
     strip = Image.new("RGB", (3 * TILE + LINE, TILE + LINE))
     try:
         image = read_image(case)
-        image = image.turned(image.grid.turn_to("LPI"))  # so that planes show as radiologists view them
+        image = image.turned(image.grid.turn_to(VIEWING_AXES))
         classes = to_classes(read_label(case, labels, image.grid).array, labels)
     except InputError:
         _write(strip, (4, 2), f"{case_name(case)} cannot be shown", (255, 120, 120))

@@ -7,6 +7,7 @@ from monai.bundle import ConfigWorkflow
 
 from .. import phantoms
 from ..bundle_files import bundle_config
+from ..reports.page import page_path
 from ..runtime.errors import as_path
 from .evaluation import evaluate
 from .prediction import predict
@@ -18,7 +19,7 @@ DEMOS: dict[str, tuple] = {
 
 
 def demo(output_dir: str | Path, max_steps: int | None = None) -> None:
-    results = []
+    results, reports = [], []
     for bundle, (make, labels) in DEMOS.items():
         folder = as_path(output_dir, "output_dir") / bundle
         data, run = folder / "phantoms", folder / "run"
@@ -32,4 +33,5 @@ def demo(output_dir: str | Path, max_steps: int | None = None) -> None:
         workflow.run()
         summary = evaluate(predict(run, data, folder / "masks"), data)
         results.append(f"{bundle}: Dice {summary['mean_dice']:.3f} on {summary['cases']} held-out phantoms")
-    print("", *results, sep="\n")
+        reports += [page_path(run, "training"), page_path(folder / "masks", "evaluation")]
+    print("", "Open the reports in a browser:", *(f"  {path}" for path in reports), "", *results, sep="\n")

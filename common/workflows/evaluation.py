@@ -14,6 +14,10 @@ from ..data.layouts import find_masks
 from ..data.layouts.files import without_mask_suffix
 from ..data.reading import read_mask, segment_labels
 from ..metrics import METRICS, score
+from ..reports.batch import Batch
+from ..reports.evaluation import write_evaluation_report
+from ..reports.gallery import Gallery, Shown
+from ..reports.scores import Scores, case_dice
 from ..runtime.errors import InputError, as_path, listing
 from ..runtime.files import read_json, write_csv, write_json
 from ..runtime.threads import map_threads
@@ -32,7 +36,7 @@ def evaluate(
     labels: object = None,
     volume: object = None,
 ) -> dict:
-    """Score masks against the references of the same name, and write cases.csv and summary.json."""
+    """Score masks against the references of the same name, and write cases.csv, summary.json and a report."""
     predicted, (references, truth_labels, of_training) = find_masks(masks).by_case, find_masks(truth, volume)
     mask_dir = _folder(masks)
     output = mask_dir if output_dir is None else as_path(output_dir, "output_dir")
@@ -51,11 +55,15 @@ def evaluate(
     structures = as_labels(labels)
     # The references may give a structure another value than the masks do.
     in_truth = as_labels({name: theirs.get(name, value) for name, value in structures.items()})
+    batch, gallery = Batch.read(mask_dir), Gallery()
 
     def scored(name: str) -> tuple[list[Row], set[int]]:
         reference = read_mask(references[name], in_truth)
         renumbered = Volume(to_values(to_classes(reference.array, in_truth), structures), reference.affine)
-        rows = score_case(name, read_mask(predicted[name], structures), renumbered, structures)
+        mask = read_mask(predicted[name], structures)
+        rows = score_case(name, mask, renumbered, structures)
+        scan = references[name] if "image" in references[name] or batch is None else batch.scan_of(name)
+        gallery.offer((case_dice(rows),), Shown(name, scan, mask, renumbered))
         return rows, values_in(reference.array)
 
     results = map_threads(scored, names)
@@ -72,13 +80,20 @@ def evaluate(
     summary = summarise(rows) | left_out | {"training_labels": of_training}
     write_csv(output / "cases.csv", COLUMNS, rows)
     write_json(output / "summary.json", summary)
+    seen = [name for name in names if batch and batch.model.was_trained_on(references[name])]
+    settings = {"masks": as_path(masks, "masks"), "truth": as_path(truth, "truth"), "labels": structures}
+    report = write_evaluation_report(
+        output, Scores(rows, summary), gallery, settings | {"volume": volume}, left_out, seen, batch
+    )
     print(_table(summary))
+    if seen:
+        print(f"The model was trained on {len(seen)} of these references, so their scores flatter it: {listing(seen)}.")
     if of_training:
         print(f"{truth} has no test labels, so these are scores on its training labels.")
     for kind, items in left_out.items():
         if items:
             print(f"{kind.replace('_', ' ').capitalize()}: {listing(items)}.")
-    print(f"Wrote cases.csv and summary.json to {output}.")
+    print(f"Wrote cases.csv, summary.json and {report.name} to {output}.")
     return summary
 
 

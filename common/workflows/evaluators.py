@@ -20,6 +20,8 @@ from ..runtime.devices import as_device, place
 from ..runtime.errors import InputError, as_flag, as_path
 from ..runtime.files import read_json, write_json
 from ..sampling.dataset import apply_transforms
+from .batch_review import BatchReview, describe_model
+from .doubt import measure_doubt
 from .evaluation import LABELS_FILE, Row, score_case, summarise
 
 
@@ -41,16 +43,23 @@ class ScanEvaluator(Evaluator):
         self.postprocessing, self.labels = postprocessing, labels
 
     def segment(self, case: Case) -> Volume:
+        return self._mask(self._infer(case))
+
+    def _infer(self, case: Case) -> dict:
+        """The preprocessed scan as `image`, and its logits as `pred`."""
         data = apply_transforms(self.preprocessing, case)
         network = place(self.network, self.state.device).eval()
         with torch.no_grad():
             data["pred"] = self.inferer(data["image"].as_tensor()[None].to(self.state.device), network)[0]
+        return data
+
+    def _mask(self, data: dict) -> Volume:
         mask = apply_transforms(self.postprocessing, data)["pred"]
         return Volume(mask.as_tensor()[0].numpy(), mask.affine.numpy())
 
 
 class Predictor(ScanEvaluator):
-    """Writes a mask for each scan. A bad scan does not stop the others, but fails the run at its end."""
+    """Writes a mask for each scan, and a report. A bad scan does not stop the others, but fails the run at its end."""
 
     def __init__(
         self, output_dir: str | Path, overwrite: bool = False, mask_format: str = "nifti", **parts: Any
@@ -58,6 +67,7 @@ class Predictor(ScanEvaluator):
         super().__init__(**parts)
         self.suffix = mask_suffix(mask_format, list(self.data_loader))
         self.output_dir, self.overwrite = as_path(output_dir, "output_dir"), as_flag(overwrite, "overwrite")
+        self.model = describe_model(self.labels)
 
     def run(self, global_epoch: int = 1) -> None:  # type: ignore[override]
         if self.output_dir.resolve() in {folder.resolve() for folder in folders_of(self.data_loader)}:
@@ -67,15 +77,20 @@ class Predictor(ScanEvaluator):
             raise InputError(f"{names} exists and differs. Choose another --output_dir, or pass --overwrite.")
         write_json(names, self.labels)
         self.faults: list[str] = []
+        self.review = BatchReview(self.output_dir, self.model)
         super().run(global_epoch)
         print(f"Wrote {self.state.epoch_length - len(self.faults)} masks to {self.output_dir}.")
+        self.review.write(self.faults)
         if self.faults:
             raise InputError("\n  ".join([f"{len(self.faults)} of the scans failed:", *self.faults]))
 
     def _iteration(self, engine: Any, case: Any) -> dict:
         path = self.output_dir / f"{case_name(case)}{self.suffix}"
         try:
-            write_mask(path, self.segment(case), Path(case["image"]), self.overwrite, self.labels, case.get("volume"))
+            data = self._infer(case)
+            doubt, mask = measure_doubt(data["pred"], data["image"]), self._mask(data)
+            write_mask(path, mask, Path(case["image"]), self.overwrite, self.labels, case.get("volume"))
+            self.review.add(case, path, mask, doubt)
         except InputError as error:
             self.faults.append(str(error))
         return {"mask": path}
@@ -95,10 +110,15 @@ class Validator(ScanEvaluator):
         if self.state.epoch_length:
             super().run(global_epoch)
 
+    def assess(self, case: Case) -> dict:
+        mask, reference = self.segment(case), read_mask(case, self.labels)
+        rows = score_case(case_name(case), mask, reference, self.labels)
+        return {"case": case, "mask": mask, "reference": reference, "scores": rows}
+
     def _iteration(self, engine: Any, case: Any) -> dict:
-        rows = score_case(case_name(case), self.segment(case), read_mask(case, self.labels), self.labels)
-        self.rows += rows
-        return {"scores": rows}
+        assessed = self.assess(case)
+        self.rows += assessed["scores"]
+        return assessed
 
     def _summarise(self) -> None:
         self.state.scores = {"scored_on": self.scored_on} | summarise(self.rows)

@@ -37,7 +37,13 @@ def test_structures_are_named_from_the_options_the_data_set_or_the_masks(tmp_pat
 
 def test_only_a_structure_that_is_always_one_piece_is_cut_to_one(tmp_path):
     whole = box() + box(value=2, start=0, stop=3)
-    assert plan(tmp_path, whole, whole + box(value=2, start=17, stop=20)).one_piece == ["label_1"]
+    assert plan(tmp_path, whole, whole + box(value=2, start=17, stop=20)).one_piece == {"label_1": 1}
+
+
+def test_the_range_of_each_structures_volume_is_kept_and_starts_at_zero_if_a_label_lacks_it(tmp_path):
+    masks = box() + box(value=2, start=0, stop=3), box(stop=10)
+    volumes = plan(tmp_path, *masks, affine=np.diag([1, -1, 2, 1])).volumes_ml
+    assert volumes == {"label_1": [0.25, 2], "label_2": [0, 0.054]}
 
 
 def test_the_knees_rules_follow_the_names():

@@ -1,0 +1,99 @@
+"""What prediction records beside its masks, for its own report and for that of a later evaluation."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ..data.cases import Case, case_digest
+from ..runtime.errors import InputError
+from ..runtime.files import file_digest, read_json, write_json
+from .flags import Flag, Limits, Signs, urgency
+from .page import own_path
+
+RECORD, FORMAT = "prediction.json", "fewlabel prediction 1"
+RECORD_START = f'{{\n  "format": "{FORMAT}"'
+
+
+@dataclass(frozen=True)
+class Model:
+    """
+    Attributes:
+        one_piece, volumes_ml: as in its `Plan`.
+        scores: the summary that its training ended on, if that is known.
+        trained_on: the `label_digest` of each label that it learnt from, if that is known.
+    """
+
+    labels: dict[str, int]
+    one_piece: list[str] = field(default_factory=list)
+    volumes_ml: dict[str, list[float]] = field(default_factory=dict)
+    weights_sha256: str | None = None
+    scores: dict | None = None
+    trained_on: list[str] = field(default_factory=list)
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    def limits(self, batch: Sequence[Signs] = ()) -> Limits:
+        return Limits.of(list(self.labels), self.one_piece, self.volumes_ml, batch)
+
+    def was_trained_on(self, case: Case) -> bool:
+        return bool(self.trained_on) and label_digest(case) in self.trained_on
+
+
+@dataclass(frozen=True)
+class Entry:
+    scan: Case
+    file: str  # the mask's name
+    sha256: str
+    signs: Signs
+
+
+@dataclass(frozen=True)
+class Batch:
+    folder: Path
+    model: Model
+    entries: Mapping[str, Entry]
+    faults: Sequence[str] = ()
+
+    @classmethod
+    def read(cls, folder: Path) -> "Batch | None":
+        """Without the masks that have been changed or removed since. None if the folder has no usable record."""
+        try:
+            record = read_json(own_path(folder / RECORD, RECORD_START))
+            entries = {
+                name: Entry(**entry | {"signs": Signs(**entry["signs"])})
+                for name, entry in record["entries"].items()
+                if (folder / entry["file"]).is_file() and file_digest(folder / entry["file"]) == entry["sha256"]
+            }
+            return cls(folder, Model(**record["model"]), entries, record["faults"]) if entries else None
+        except (InputError, KeyError, TypeError):
+            return None
+
+    def write(self) -> None:
+        entries = {name: asdict(entry) for name, entry in self.entries.items()}
+        record = {"format": FORMAT, "model": asdict(self.model), "entries": entries, "faults": self.faults}
+        write_json(own_path(self.folder / RECORD, RECORD_START), record)
+
+    def scan_of(self, name: str) -> Case:
+        return self.entries[name].scan if name in self.entries else {}
+
+    @cached_property
+    def limits(self) -> Limits:
+        return self.model.limits([entry.signs for entry in self.entries.values()])
+
+    @cached_property
+    def flags(self) -> dict[str, list[Flag]]:
+        """Of every mask, the most urgent first."""
+        flags = {name: self.limits.flags(entry.signs) for name, entry in self.entries.items()}
+        return {
+            name: flags[name]
+            for name in sorted(flags, key=lambda name: (*urgency(flags[name], self.entries[name].signs), name))
+        }
+
+    @property
+    def flagged(self) -> list[str]:
+        return [name for name, flags in self.flags.items() if flags]
+
+
+def label_digest(case: Case) -> str:
+    return case_digest({"label": case["label"]})

@@ -1,0 +1,64 @@
+"""The report of masks scored against references."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..runtime.errors import listing
+from .batch import Batch
+from .gallery import Gallery, draw
+from .page import write_page
+from .prediction import review
+from .scores import Scores, Verdict, counted
+
+
+def write_evaluation_report(
+    folder: Path,
+    scores: Scores,
+    gallery: Gallery,
+    settings: Mapping[str, Any],
+    left_out: Mapping[str, Sequence],
+    trained_on: Sequence[str],
+    batch: Batch | None,
+) -> Path:
+    """It holds all of the `batch`'s own report, and so may take its place.
+
+    Args:
+        trained_on: the cases whose references the model is known to have learnt.
+    """
+    content = {
+        "verdict": _verdict(scores, left_out, trained_on, batch),
+        "scores": scores,
+        "pictures": draw(gallery.kept, settings["labels"]),
+        "settings": settings,
+        "left_out": {kind.replace("_", " ").capitalize(): listing(each, 50) for kind, each in left_out.items() if each},
+        "batch": None,
+    }
+    if batch:
+        content |= review(batch, pictured=[shown.name for shown in gallery.kept])
+    beside_masks = batch is not None and folder.samefile(batch.folder)
+    return write_page(folder, "evaluation", content, includes=["prediction"] if beside_masks else [])
+
+
+def _verdict(
+    scores: Scores, left_out: Mapping[str, Sequence], trained_on: Sequence[str], batch: Batch | None
+) -> Verdict:
+    if trained_on:
+        verdict = scores.verdict(
+            f"The model was trained on {len(trained_on)} of these references: {listing(trained_on)}. "
+            "Scores on training scans are not validation."
+        )
+    elif scores.summary["training_labels"]:
+        verdict = scores.verdict(
+            "The data set has no test labels, so these are its training labels. "
+            "Scores on training scans are not validation."
+        )
+    else:
+        verdict = scores.verdict()
+        if batch and batch.model.trained_on:
+            verdict.details.append("None of these reference files is among those that the model was trained on.")
+        else:
+            verdict.details.append("These scores are validation only if the model was never trained on these scans.")
+    if missing := left_out["references_without_mask"]:
+        verdict.details.append(f"Not scored, for lack of a mask: {counted(len(missing), 'reference')}.")
+    return verdict

@@ -1,0 +1,88 @@
+"""Writing a report, without replacing a file that is not an earlier one."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import yaml
+
+from ..runtime.files import write_bytes
+from .charts import css_colours
+from .scores import FEW_SCANS, POOR_DICE
+
+REPORT = "report.html"
+MOST_ROWS = 1000  # of a table
+
+
+def own_path(path: Path, *starts: str) -> Path:
+    """`path`, else `name_2`, `name_3`...: the first that is free, or that is ours by starting with one of `starts`."""
+    candidates = (path.with_stem(f"{path.stem}_{number}") if number > 1 else path for number in count(1))
+    return next(each for each in candidates if not each.exists() or _starts_with(each, starts))
+
+
+def page_path(folder: Path, *kinds: str) -> Path:
+    return own_path(folder / REPORT, *map(_opening, kinds))
+
+
+def write_page(folder: Path, kind: str, content: Mapping[str, Any], includes: Sequence[str] = ()) -> Path:
+    """Render the template `kind`. It replaces an earlier report of its own kind, or of a kind that it `includes`."""
+    path = page_path(folder, kind, *includes)
+    page = _opening(kind) + _templates().get_template(f"{kind}.html").render(content)
+    write_bytes(path, page.encode(errors="replace"))  # a file's name need not be valid text
+    return path
+
+
+def _opening(kind: str) -> str:
+    return f"<!DOCTYPE html>\n<!-- fewlabel {kind} report: running the command again replaces this file -->\n"
+
+
+def _starts_with(path: Path, starts: Sequence[str]) -> bool:
+    expected = tuple(start.encode() for start in starts)
+    try:
+        with path.open("rb") as file:
+            return file.read(max(map(len, expected))).startswith(expected)
+    except OSError:
+        return False
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"number": _number, "yaml": _yaml, "options": _options}
+    environment.globals |= {
+        "css_colours": css_colours,
+        "MOST_ROWS": MOST_ROWS,
+        "POOR_DICE": POOR_DICE,
+        "FEW_SCANS": FEW_SCANS,
+    }
+    return environment
+
+
+def _number(value: float | None, form: str = ".3f") -> str:
+    return "\N{EN DASH}" if value is None or math.isnan(value) else format(value, form)
+
+
+def _yaml(settings: Mapping[str, Any]) -> str:
+    plain = json.loads(json.dumps(settings, default=str))
+    return yaml.safe_dump(plain, sort_keys=False, allow_unicode=True, default_flow_style=None, width=120)
+
+
+def _options(settings: Mapping[str, Any]) -> dict[str, str]:
+    """The settings that are plain values, as against the parts of a config and the references between them."""
+    texts = {key: json.dumps(value, default=str, ensure_ascii=False) for key, value in settings.items()}
+    return {
+        key: text.strip('"')
+        for key, text in texts.items()
+        if key == "labels" or not (text == "null" or any(mark in text for mark in ('"_target_"', '"@', '"$')))
+    }

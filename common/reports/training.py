@@ -1,0 +1,94 @@
+"""The report of a training run. What it shows follows from the files that the stages left, not from their names."""
+
+import csv
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .charts import WIDTH, Chart, curves, histogram
+from .page import write_page
+from .planes import Picture
+from .scores import Scores, Verdict
+
+FEEDBACK = "h"  # the column of STAMP's feedback
+
+
+class Figure(NamedTuple):
+    stage: str
+    chart: Chart
+    share: float | None = None  # of the feedback that is positive, or of the slices that were kept
+
+
+@dataclass(frozen=True)
+class FinishedRun:
+    """
+    Attributes:
+        metrics: the content of its metrics.json.
+        histories: the file of each stage's losses, which a run from an earlier release lacks.
+        scans: how many it had, by their use.
+        scores: of its final weights, unless it had no scans to score.
+    """
+
+    folder: Path
+    settings: Mapping[str, Any]
+    metrics: Mapping[str, Any]
+    histories: Mapping[str, Path]
+    labels: Mapping[str, int]
+    scans: Mapping[str, int]
+    scores: Scores | None
+    scored_pictures: list[Picture]
+    unlabeled_pictures: list[Picture]
+
+
+def write_training_report(run: FinishedRun) -> Path:
+    losses, feedback = [], []
+    for stage, path in run.histories.items():
+        if history := _columns(path):
+            steps, values = np.array(history.pop("step"), float), _numbers(history)
+            if (h := values.pop(FEEDBACK, None)) is not None:
+                feedback.append(Figure(stage, curves(steps, {FEEDBACK: h}), float(np.mean(h > 0))))
+            losses.append(Figure(stage, curves(steps, values)))
+    tables = {path.parent.name: _columns(path) for path in sorted(run.folder.glob("stages/*/reliability.csv"))}
+    reliability = [_reliability(stage, table) for stage, table in tables.items() if table]
+    content = {"verdict": _verdict(run), "run": run, "losses": losses, "feedback": feedback, "reliability": reliability}
+    return write_page(run.folder, "training", content)
+
+
+def _verdict(run: FinishedRun) -> Verdict:
+    advice = "Hold patients out with --validation N, or score other labelled scans with fewlabel evaluate."
+    if run.scores is None:
+        return Verdict("caution", "Not validated: no scan was scored", [advice])
+    if run.scores.summary["scored_on"] == "validation":
+        verdict = run.scores.verdict()
+        verdict.details.insert(0, "The scored scans were held out: the model never saw them in training.")
+        return verdict
+    verdict = run.scores.verdict(
+        "The model was scored on scans whose labels it had learnt. "
+        "That shows whether training worked; it is not validation, and new scans will score lower."
+    )
+    verdict.details.append(advice)
+    return verdict
+
+
+def _reliability(stage: str, table: Mapping[str, list[str]]) -> Figure:
+    """Slices in which nothing was found agree trivially, and would dwarf the rest."""
+    found, kept = np.array(table["empty"]) == "False", np.array(table["reliable"]) == "True"
+    values = np.array(table["reliability"], float)
+    chart = histogram({"kept": values[found & kept], "set aside": values[found & ~kept]}, width=WIDTH)
+    return Figure(stage, chart, float(kept[found].mean()) if found.any() else None)
+
+
+def _columns(path: Path) -> dict[str, list[str]]:
+    """Empty if the file is absent or has no rows."""
+    if not path.is_file():
+        return {}
+    with path.open(newline="", encoding="utf-8") as file:
+        names, *rows = csv.reader(file)
+    return {name: [row[index] for row in rows] for index, name in enumerate(names) if rows}
+
+
+def _numbers(columns: Mapping[str, list[str]]) -> dict[str, np.ndarray]:
+    return {name: np.array(cells, float) for name, cells in columns.items()}

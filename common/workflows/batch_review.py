@@ -1,0 +1,81 @@
+"""Gathering what a prediction's report needs, scan by scan."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from ..data.cases import Case, case_name, without_label
+from ..data.grid import Volume
+from ..data.survey import survey_structures
+from ..engine.run_folder import METRICS
+from ..engine.stage_run import SUMMARY, WEIGHTS
+from ..reports.batch import Batch, Entry, Model
+from ..reports.flags import Signs, urgency
+from ..reports.gallery import Gallery, Shown
+from ..reports.prediction import write_prediction_report
+from ..runtime.errors import as_path, listing
+from ..runtime.files import file_digest, read_json
+from .config import running_workflow
+from .doubt import Doubt
+
+TRAINED_ON = "trained_on.json"  # in a run: a hash of each label that it learnt from
+
+
+class BatchReview:
+    """`add` may be called from several threads. `entries` can be pickled, to join those of several processes."""
+
+    def __init__(self, folder: Path, model: Model) -> None:
+        self.folder, self.model, self.gallery = folder, model, Gallery()
+        self.entries: dict[str, Entry] = {}
+
+    def add(self, case: Case, path: Path, mask: Volume, doubt: Doubt) -> None:
+        """Take note of a mask that has been written to `path`."""
+        name, labels = case_name(case), self.model.labels
+        survey = survey_structures(mask, labels)
+        found = {structure: survey[value] for structure, value in labels.items() if value in survey}
+        kept_ml = sum(each.volume_ml for each in found.values())
+        signs = Signs(
+            round(doubt.instability, 4),
+            round(max(0, 1 - kept_ml / doubt.found_ml), 4) if doubt.found_ml else 0,
+            {structure: round(each.volume_ml, 6) for structure, each in found.items()},
+            {structure: round(each.largest_piece, 4) for structure, each in found.items()},
+        )
+        self.entries[name] = Entry(without_label(case), path.name, file_digest(path), signs)
+        self.gallery.offer(urgency(self.model.limits().flags(signs), signs), Shown(name, case, mask))
+
+    def write(self, faults: Sequence[str]) -> None:
+        """The same model's earlier masks in the folder stay in the report. With no new mask, nothing is written."""
+        if not self.entries:
+            return
+        earlier = Batch.read(self.folder)
+        kept = earlier.entries if earlier and earlier.model.weights_sha256 == self.model.weights_sha256 else {}
+        batch = Batch(self.folder, self.model, dict(sorted({**kept, **self.entries}.items())), faults)
+        batch.write()
+        report = write_prediction_report(batch, self.gallery.kept)
+        flagged = f"Masks that deserve a look: {listing(batch.flagged)}" if batch.flagged else "No mask is flagged"
+        print(f"{flagged}. See {report}")
+
+
+def describe_model(labels: Mapping[str, int]) -> Model:
+    """From the inference config that is being instantiated, so that the configs of any run will do."""
+    workflow = running_workflow()
+    if workflow is None or not {"plan", "weights"} <= workflow.parser.get().keys():
+        return Model(dict(labels))
+    plan, weights = (workflow.parser.get_parsed_content(key) for key in ("plan", "weights"))
+    weights = as_path(weights, "weights")
+    scores, trained_on = _training_of(weights)
+    config = {key: value for key, value in workflow.parser.get().items() if key != "_meta_"}
+    digest = file_digest(weights)
+    settings = json.loads(json.dumps(config | {"weights": weights, "weights_sha256": digest}, default=str))
+    return Model(dict(labels), list(plan.one_piece), plan.volumes_ml, digest, scores, trained_on, settings)
+
+
+def _training_of(weights: Path) -> tuple[dict | None, list[str]]:
+    """The scores and the training labels of a run's final weights, or of one of its stages'."""
+    of_stage = weights.with_name(SUMMARY).is_file()
+    run = weights.parent.parent.parent if of_stage else weights.parent.parent
+    if weights.name != WEIGHTS or not (run / METRICS).is_file():
+        return None, []
+    stages = read_json(run / METRICS)["stages"]
+    stage = stages[weights.parent.name] if of_stage else list(stages.values())[-1]
+    return stage["scores"], read_json(run / TRAINED_ON) if (run / TRAINED_ON).is_file() else []

@@ -1,0 +1,76 @@
+"""The handler that gives a finished run its report."""
+
+from ignite.engine import Events
+
+from ..data.cases import case_name
+from ..engine.events import StageEvents
+from ..engine.run_folder import METRICS
+from ..engine.stage_run import HISTORY, WEIGHTS
+from ..engine.trainer import Trainer
+from ..engine.weights import load_weights
+from ..reports.batch import label_digest
+from ..reports.gallery import Gallery, Shown, draw
+from ..reports.page import page_path
+from ..reports.scores import Scores, case_dice
+from ..reports.training import FinishedRun, write_training_report
+from ..runtime.files import read_json, write_json
+from .batch_review import TRAINED_ON
+from .evaluation import Row, summarise
+from .evaluators import Validator
+
+
+class RunReport:
+    """Writes report.html when a run finishes, or when a finished run's command is repeated and it is missing.
+
+    It keeps the masks of the validator's last pass, so that the scored scans need not be segmented again.
+
+    Args:
+        unlabeled: how many unlabelled scans to segment and show.
+    """
+
+    def __init__(self, unlabeled: int = 3) -> None:
+        self.unlabeled = unlabeled
+        self._forget()
+
+    def attach(self, trainer: Trainer) -> None:
+        trainer.add_event_handler(StageEvents.RUN_FINISHED, self._finish)
+        if isinstance(validator := trainer.validator, Validator):
+            validator.add_event_handler(Events.EPOCH_STARTED, self._forget)
+            validator.add_event_handler(Events.ITERATION_COMPLETED, lambda engine: self._keep(engine.state.output))
+
+    def _forget(self) -> None:
+        self.rows: list[Row] = []
+        self.gallery = Gallery()
+
+    def _keep(self, assessed: dict) -> None:
+        case, rows = assessed["case"], assessed["scores"]
+        self.rows += rows
+        self.gallery.offer((case_dice(rows),), Shown(case_name(case), case, assessed["mask"], assessed["reference"]))
+
+    def _finish(self, trainer: Trainer) -> None:
+        path = page_path(trainer.folder.path, "training")
+        if not path.exists():
+            write_json(trainer.folder.path / TRAINED_ON, sorted(map(label_digest, trainer.dataset.data)))
+            write_training_report(self._describe(trainer))
+        self._forget()
+        print(f"The report is {path}")
+
+    def _describe(self, trainer: Trainer) -> FinishedRun:
+        folder, validator = trainer.folder, trainer.validator
+        metrics, unlabeled = read_json(folder.path / METRICS), trainer.unlabeled_dataset.data
+        labels, scores, examples = folder.settings["labels"], None, []
+        assert isinstance(labels, dict)
+        scans = {"labelled": len(trainer.dataset), "unlabelled": len(unlabeled)}
+        if isinstance(validator, Validator):
+            if not self.rows:  # the last stage ended in an earlier process, or there is nothing to score
+                load_weights(trainer.network, folder.path / "models" / WEIGHTS)
+                for case in validator.data_loader:
+                    self._keep(validator.assess(case))
+            if self.rows:
+                scores = Scores(self.rows, summarise(self.rows) | {"scored_on": validator.scored_on})
+                scans["held out"] = len(scores.cases) if validator.scored_on == "validation" else 0
+            spread = unlabeled[:: max(1, len(unlabeled) // max(1, self.unlabeled))][: self.unlabeled]
+            examples = [Shown(case_name(case), case, validator.segment(case)) for case in spread]
+        histories = {stage: folder.stage_dir(stage) / HISTORY for stage in metrics["stages"]}
+        pictures = draw(self.gallery.kept, labels), draw(examples, labels)
+        return FinishedRun(folder.path, folder.settings, metrics, histories, labels, scans, scores, *pictures)
