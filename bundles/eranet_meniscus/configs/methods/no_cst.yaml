@@ -9,8 +9,8 @@ stages:
     labeled_share: "@labeled_share"
     fresh: "@fresh"
     pseudo_labels:
-      _target_: common.workflows.label_all.LabelAll
-      name: label_all
+      _target_: common.workflows.self_training.Labelling
+      name: labelling
       source: "@u1"
       spacing: "$@plan.spacing"
       cleanup: "@cleanup"

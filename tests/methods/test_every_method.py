@@ -1,0 +1,110 @@
+"""What holds for every method of both bundles, each trained once from its real config."""
+
+import shutil
+from types import SimpleNamespace
+
+import pytest
+import torch
+from ignite.engine import Events
+
+from common.engine.events import StageEvents
+from common.learner import AveragedTeacher, Learner
+from common.phantoms import write_dataset
+from common.workflows.evaluation import evaluate
+from common.workflows.prediction import predict
+from tests.helpers import BUNDLES, ERANET, STAMP, same_weights, train, workflow
+from tests.methods.overlays import SMALLEST, ball
+
+AVERAGING, META = {"labeled", "unlabeled"}, {"teacher_feedback", "teacher_labeled", "student_pseudo"}
+TERMS = {
+    (STAMP, "default"): META,
+    (ERANET, "default"): AVERAGING | {"prototype"},
+    **{(bundle, name): AVERAGING for bundle in BUNDLES for name in ("mean_teacher", "ua_mt", "cutmix_teacher")},
+    **{(bundle, "rlsss"): META for bundle in BUNDLES},
+    **{(bundle, name): {"loss"} for bundle in BUNDLES for name in ("labels_only", "self_training")},
+}
+STEPS = 60
+OPTIONS = SMALLEST | {"max_steps": STEPS, "learning_rate": 0.03, "network_def#widths": [8, 16]}
+
+
+@pytest.fixture(scope="module")
+def balls(tmp_path_factory):
+    return write_dataset(tmp_path_factory.mktemp("balls"), ball, {"ball": 1}, labeled=2, unlabeled=2, test=2)
+
+
+@pytest.fixture(scope="module", params=TERMS, ids="-".join)
+def trained(request, balls, tmp_path_factory):
+    """A run on phantoms, with its stages still live, and a copy of its folder from a few steps earlier."""
+    bundle, name = request.param
+    folder, overlays = tmp_path_factory.mktemp(name), [f"methods/{name}.yaml"] * (name != "default")
+    trainer = workflow(bundle, balls, folder / "run", *overlays, **OPTIONS).trainer
+    stages = []
+    trainer.add_event_handler(StageEvents.STAGE_STARTED, lambda: stages.append(trainer.current))
+
+    @trainer.on(Events.ITERATION_COMPLETED(once=STEPS - 3))
+    def interrupt():
+        trainer.current.save_checkpoint()
+        shutil.copytree(folder / "run", folder / "interrupted")
+
+    trainer.run()
+    for stage in stages:
+        stage.clock.step.fill_(stage.steps // 2)
+    return SimpleNamespace(bundle=bundle, overlays=overlays, folder=folder, stages=stages, terms=TERMS[request.param])
+
+
+def learners(stage):
+    return [part for part in stage.stage.method.children() if isinstance(part, Learner)]
+
+
+def weights(copy):
+    return {name: tensor.clone() for name, tensor in copy.network.state_dict().items() if tensor.is_floating_point()}
+
+
+def test_it_learns_the_phantoms(trained, balls):
+    masks = predict(trained.folder / "run", balls, trained.folder / "masks")
+    assert evaluate(masks, balls)["mean_dice"] > 0.8
+
+
+def test_it_resumes_exactly(trained, balls):
+    resumed = train(trained.bundle, balls, trained.folder / "interrupted", *trained.overlays, **OPTIONS)
+    assert same_weights(resumed, trained.folder / "run")
+
+
+def test_each_loss_term_has_a_gradient(trained, monkeypatch):
+    def gradient(learner, loss, clock=None):
+        return torch.autograd.grad(loss, learner.weights, retain_graph=True, materialize_grads=True)
+
+    monkeypatch.setattr(Learner, "descend", gradient)
+    monkeypatch.setattr(Learner, "gradient", gradient)
+    with_gradient = set()
+    for stage in trained.stages:
+        for name, term in stage.step().items():
+            if term.requires_grad:
+                sizes = [part.abs().sum() for learner in learners(stage) for part in gradient(learner, term)]
+                assert 0 < sum(sizes) < torch.inf, name
+                with_gradient.add(name)
+    assert trained.terms <= with_gradient
+
+
+def test_its_teacher_moves_as_defined(trained, monkeypatch):
+    followed, descend = {}, Learner.descend
+
+    def spy(learner, loss, clock):
+        followed[learner] = loss.detach()
+        return descend(learner, loss, clock)
+
+    monkeypatch.setattr(Learner, "descend", spy)
+    taught = [stage for stage in trained.stages if hasattr(stage.stage.method, "teacher")]
+    assert bool(taught) == (trained.terms != {"loss"})
+    for stage in taught:
+        teacher, student = stage.stage.method.teacher, stage.stage.method.student
+        stage.clock.step.fill_(500 if isinstance(teacher, AveragedTeacher) else 10)
+        before, terms, after = weights(teacher), stage.step(), weights(teacher)
+        assert not torch.equal(before["head.weight"], after["head.weight"])
+        if isinstance(teacher, AveragedTeacher):
+            decay, learnt = teacher.decay, weights(student)
+            torch.testing.assert_close(after, {key: decay * before[key] + (1 - decay) * learnt[key] for key in after})
+        else:
+            own = sum(term for name, term in terms.items() if name.startswith("teacher_"))
+            torch.testing.assert_close(followed[teacher], own)
+            assert terms["h"] != 0 and terms["teacher_feedback"] != 0

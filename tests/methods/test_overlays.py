@@ -1,0 +1,170 @@
+"""Each overlay changes what it says, over every base recipe. tests/engine/test_capturable_step.py runs them all."""
+
+from copy import deepcopy
+from functools import cache
+
+import pytest
+import torch
+from monai.bundle import ConfigParser
+from monai.bundle.utils import merge_kv
+
+from common import methods, transforms
+from common.bundle_files import bundle_config
+from common.engine.trainer import share_steps
+from common.workflows.self_training import Labelling
+from tests.helpers import BUNDLES, ERANET, STAMP
+from tests.methods.overlays import overlays_of
+
+PLAN = {"_target_": "common.data.plan.Plan", "labels": {"meniscus": 1}, "spacing": [1, 1, 1], "patch_size": [16] * 3}
+
+
+@cache
+def config(bundle, name):
+    return ConfigParser.load_config_file(bundle_config(bundle, f"{name}.yaml"))
+
+
+def parsed(bundle, *overlays):
+    parser = ConfigParser({})
+    for name in ("train", *overlays):
+        for key, value in deepcopy(config(bundle, name)).items():
+            merge_kv(parser, key, value)
+    parser["plan"] = PLAN
+    return parser
+
+
+def stages(parser):
+    return parser.get_parsed_content("stages")
+
+
+def kinds(module):
+    return {type(part) for part in module.modules()}
+
+
+def patches_a_step(stage):
+    return stage.labeled.batch_size + (stage.unlabeled.batch_size if stage.unlabeled else 0)
+
+
+def learning_from_both(parser):
+    return next(stage for stage in stages(parser) if stage.unlabeled)
+
+
+def labels_only(ours, base):
+    (stage,), other = stages(ours), learning_from_both(base)
+    assert type(stage.method) is methods.Supervised and stage.unlabeled is None and not hasattr(stage, "pseudo_labels")
+    assert patches_a_step(stage) == patches_a_step(other)
+    assert repr(stage.labeled) == repr(other.labeled) and stage.labeled.foreground == other.labeled.foreground
+    assert stage.labeled.affine.rotate == other.labeled.affine.rotate
+
+
+def one_stage_of(kind, *parts):
+    def check(ours, base):
+        (stage,) = stages(ours)
+        assert type(stage.method) is kind and set(parts) <= kinds(stage.method)
+        assert patches_a_step(stage) == patches_a_step(learning_from_both(base))
+
+    return check
+
+
+def ua_mt(ours, base):
+    one_stage_of(methods.UncertaintyAwareMeanTeacher, transforms.ClippedNoise)(ours, base)
+    assert ours["network_def::dropout"] > 0
+
+
+def rlsss(ours, base):
+    first, second = stages(ours)
+    assert (type(first.method), type(second.method)) == (methods.Supervised, methods.Rlsss)
+
+
+def self_training(ours, base):
+    first, second = stages(ours)
+    assert type(first.method) is type(second.method) is methods.Supervised
+    assert type(second.pseudo_labels) is Labelling and second.pseudo_labels.source is first
+
+
+def no_feedback(ours, base):
+    assert learning_from_both(ours).method.feedback == 0 != learning_from_both(base).method.feedback
+
+
+def no_pretraining(ours, base):
+    assert share_steps(1000, stages(ours))[0] == 1 and stages(ours)[1].fresh
+    assert len(stages(ours)) == len(stages(base))
+
+
+def no_augmentation(ours, base):
+    stage, image = learning_from_both(ours), torch.randn(2, 1, 16, 16, 16)
+    assert stage.method.strong_view(image, image[:, 0])[0] is image
+    for sampler in (stage.labeled, stage.unlabeled):
+        assert not (sampler.affine.rotate or sampler.affine.flip or sampler.affine.scale or sampler.affine.elastic)
+        assert sampler.transform is None or sampler.transform(image)[0] is image
+
+
+def no_era(ours, base):
+    def erased(parser):
+        views = [view for stage in stages(parser) for view in (*stage.labeled.modules(), *stage.method.modules())]
+        return {view.classes for view in views if isinstance(view, transforms.EdgeReplacement)}
+
+    assert (erased(ours), erased(base)) == ({()}, {(1,)})
+
+
+def no_pca(ours, base):
+    assert stages(ours)[0].method.prototype_loss is None is not stages(base)[0].method.prototype_loss
+
+
+def no_cst(ours, base):
+    first, second = stages(ours)
+    assert type(second.pseudo_labels) is Labelling and second.pseudo_labels.source is first
+    assert first.share / second.share == stages(base)[0].share / sum(stage.share for stage in stages(base)[1:])
+
+
+def threshold(value):
+    def check(ours, base):
+        found, usual = (stages(parser)[1].pseudo_labels.selector.threshold for parser in (ours, base))
+        assert found == value != usual
+
+    return check
+
+
+def in_place_of_era(*parts):
+    def check(ours, base):
+        view, (u1, u3, _) = ours.get_parsed_content("edge_replacement"), stages(ours)
+        assert set(parts) <= kinds(view)
+        for user in (u1.labeled, u1.method, u3.labeled):
+            assert view in user.modules() and transforms.EdgeReplacement not in kinds(user)
+
+    return check
+
+
+BASELINES = {
+    "labels_only": labels_only,
+    "mean_teacher": one_stage_of(methods.SoftMeanTeacher, transforms.ClippedNoise),
+    "ua_mt": ua_mt,
+    "rlsss": rlsss,
+    "self_training": self_training,
+    "cutmix_teacher": one_stage_of(methods.MeanTeacher, transforms.CutMix, transforms.Jitter),
+}
+CHECKS = {
+    STAMP: BASELINES | {check.__name__: check for check in (no_feedback, no_pretraining, no_augmentation)},
+    ERANET: BASELINES
+    | {check.__name__: check for check in (no_era, no_pca, no_cst)}
+    | {f"cst_{percent}": threshold(percent / 100) for percent in (50, 60, 100)}
+    | {
+        "blur_jitter": in_place_of_era(transforms.Blur, transforms.Jitter),
+        "mixup": in_place_of_era(transforms.Mixup),
+        "cutmix": in_place_of_era(transforms.CutMix),
+        "copy_paste": in_place_of_era(transforms.CopyPaste),
+    },
+}
+
+
+@cache
+def base_recipe(bundle, *overlays):
+    return parsed(bundle, *overlays)
+
+
+@pytest.mark.parametrize(("bundle", "name"), [(bundle, name) for bundle in BUNDLES for name in overlays_of(bundle)])
+def test_an_overlay_changes_what_it_says_and_not_the_length_or_the_post_processing(bundle, name):
+    for overlays in ((), ("cpu",), ("paper",), ("demo",)):
+        ours, base = parsed(bundle, *overlays, f"methods/{name}"), base_recipe(bundle, *overlays)
+        CHECKS[bundle][name](ours, base)
+        for key in ("max_steps", "preprocessing", "inferer", "postprocessing"):
+            assert ours[key] == base[key]
