@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from .runtime import ranks
+from .runtime.averaging import averaged
 from .runtime.devices import autocast, channels_last, place
 from .schedules import Clock, Schedule
 
@@ -30,6 +32,8 @@ class WorkingCopy(nn.Module):
 class Learner(WorkingCopy):
     """A network with its optimiser and schedule.
 
+    Under torchrun every gradient is the mean over the ranks, and so are the running statistics from then on.
+
     Args:
         optimizer: makes a PyTorch optimiser that has a fused form, such as `partial(torch.optim.AdamW, lr=1e-3)`.
         schedule: the factor on the optimiser's rate at each step.
@@ -49,15 +53,29 @@ class Learner(WorkingCopy):
         group.update(lr=self.rate, capturable=device.type == "cuda")
 
     def gradient(self, loss: Tensor) -> Sequence[Tensor]:
-        return torch.autograd.grad(loss, self.weights)
+        return self._agree(torch.autograd.grad(loss, self.weights))
 
     def descend(self, loss: Tensor, clock: Clock) -> Sequence[Tensor]:
         """Take one optimiser step, and return the gradient that it followed."""
         self.optimizer.zero_grad()
         loss.backward()
+        reached = {weight: weight.grad for weight in self.weights if weight.grad is not None}
+        gradient = self._agree(list(reached.values()))
+        for weight, part in zip(reached, gradient, strict=True):
+            weight.grad = part
         self.rate.copy_(self.peak_rate * self.schedule(clock))
         self.optimizer.step()
-        return [weight.grad for weight in self.weights if weight.grad is not None]
+        return gradient
+
+    def _agree(self, gradient: Sequence[Tensor]) -> Sequence[Tensor]:
+        if not ranks.launched():
+            return gradient
+        # Through `data`, or autograd would refuse a later backward pass of an earlier forward one.
+        statistics = [buffer.data for buffer in self.network.buffers() if buffer.is_floating_point()]
+        means = averaged([*gradient, *statistics])
+        if statistics:
+            torch._foreach_copy_(statistics, list(means[len(gradient) :]))
+        return means[: len(gradient)]
 
     def get_extra_state(self) -> dict:
         return self.optimizer.state_dict()["state"]

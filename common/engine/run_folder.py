@@ -2,14 +2,16 @@
 
 import shutil
 import time
+import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 from torch import nn
 
+from ..runtime import ranks
 from ..runtime.errors import InputError, listing
 from ..runtime.files import read_json, write_bytes, write_json
 from .weights import save_weights
@@ -45,7 +47,22 @@ class RunFolder:
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
-        """Hold the folder for this process, after checking that it is new or is this very run."""
+        """Have rank 0 hold the folder, after checking that it is new or is this very run."""
+        token = self.path / f".{ranks.gather(uuid.uuid4().hex)[0]}.partial"
+        with ExitStack() as held:
+            with ranks.together():
+                if ranks.is_first():
+                    held.enter_context(self._locked())
+                    held.callback(token.unlink, missing_ok=True)
+                    write_bytes(token, b"")
+            with ranks.together():
+                if not token.exists():
+                    raise InputError(f"Rank {ranks.rank()} does not share {self.path}. Use a shared file system.")
+                self._check_record()
+            yield
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
         if self.install_into and (self.install_into / RECORD).exists():
             raise InputError(f"{self.install_into} is a run, and keeps its own model. Pass --output_dir.")
         others = [path for path in self.path.glob("*") if not path.name.startswith(".")]
@@ -60,10 +77,9 @@ class RunFolder:
             raise InputError(f"Cannot write to {self.path}: {error.strerror}.") from error
         with lock:
             if not (self.path / "stages").exists() and not self.finished:  # nothing has been learnt that could be lost
-                write_json(self.path / RECORD, {"format_version": FORMAT_VERSION, "settings": self.settings})
+                write_json(self.path / RECORD, {"format_version": FORMAT_VERSION, "settings": self._identity})
                 for name, content in self.files.items():  # now, so that the run can be continued from its own config
                     write_bytes(self.path / name, content)
-            self._check_record()
             for draft in self.path.rglob(".*.partial"):
                 draft.unlink()
             yield
@@ -75,12 +91,17 @@ class RunFolder:
         shutil.rmtree(self.cache_dir, ignore_errors=True)
         write_json(self.path / METRICS, metrics)
 
+    @property
+    def _identity(self) -> dict[str, object]:
+        """Each process adds a batch to every step, so their number shapes the result too."""
+        return {**self.settings} | ({"the number of processes": ranks.count()} if ranks.count() > 1 else {})
+
     def _check_record(self) -> None:
         record = read_json(self.path / RECORD)
         if record.get("format_version") != FORMAT_VERSION:
             raise InputError(f"{self.path} was not made by this release. Upgrade, or choose a new --output_dir.")
-        earlier = record["settings"]
-        if changed := [key for key in {**earlier, **self.settings} if earlier.get(key) != self.settings.get(key)]:
+        earlier, ours = record["settings"], self._identity
+        if changed := [key for key in earlier | ours if earlier.get(key) != ours.get(key)]:
             raise InputError(
                 f"{self.path} holds a run that differs in {listing(changed)}. "
                 "Repeat its command to continue it, or choose a new --output_dir."

@@ -1,67 +1,15 @@
 """A stage is a share of a run's steps, spent on one method."""
 
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 import torch
-from monai.inferers import Inferer
-from torch import Tensor, nn
+from torch import nn
 
 from ..methods import Method
-from ..runtime.devices import place
-from ..sampling import Pool, Sampler
-from ..sampling.sites import Sites, find_sites
-from ..sampling.volumes import Volumes
-from ..transforms.scan_grid import likeliest_class
-from .run_folder import RunFolder
-
-
-@dataclass
-class Workspace:
-    """What stages work with. Scans are numbered with the labelled ones first."""
-
-    names: list[str]
-    images: Volumes
-    labels: Volumes
-    inferer: Inferer
-    folder: RunFolder
-
-    @property
-    def device(self) -> torch.device:
-        return self.images.values.device
-
-    @property
-    def labeled(self) -> range:
-        return range(len(self.labels.starts))
-
-    @property
-    def unlabeled(self) -> range:
-        return range(len(self.labeled), len(self.names))
-
-    @cached_property
-    def scans(self) -> list[Tensor]:
-        return self.images.unpack()
-
-    def predict(self, network: nn.Module, scan: int) -> Tensor:
-        """A scan's classes on the working grid."""
-        image = self.scans[scan]
-        with torch.no_grad():
-            logits = self.inferer(image[None, None], place(network, self.device).eval())
-        return likeliest_class(logits[0], tuple(image.shape))
-
-    def sites(
-        self,
-        scans: Iterable[int],
-        labels: Mapping[int, Tensor],
-        sampler: Sampler,
-        allowed: Mapping[int, Tensor] | None = None,
-    ) -> Sites:
-        depths = {scan: len(self.scans[scan]) for scan in scans}
-        return find_sites(depths, labels, sampler.foreground, self.device, allowed)
-
-    def labeled_sites(self, sampler: Sampler) -> Sites:
-        return self.sites(self.labeled, dict(enumerate(self.labels.unpack())), sampler)
+from ..runtime.files import read_array
+from ..sampling import Sampler
+from ..sampling.pools import Demand, Marks, Source
+from .workspace import Workspace
 
 
 @dataclass
@@ -84,13 +32,22 @@ class Stage:
     fresh: bool = False
     snapshots: int = 0
 
-    def labeled_pool(self, workspace: Workspace, previous: nn.Module | None) -> Pool:
-        return Pool(workspace.images, workspace.labels, workspace.labeled_sites(self.labeled))
+    def demands(self, workspace: Workspace, previous: nn.Module | None) -> list[Demand]:
+        """Of the labelled sampler, and of the unlabelled one if there is one."""
+        demands = [Demand(self.labeled_sources(workspace, previous), self.labeled.foreground, labeled=True)]
+        if self.unlabeled is not None:
+            source = self._unlabeled_source(workspace, previous if self.unlabeled.foreground else None)
+            demands.append(Demand([source], self.unlabeled.foreground, labeled=False))
+        return demands
 
-    def unlabeled_pool(self, workspace: Workspace, previous: nn.Module | None) -> Pool | None:
-        if self.unlabeled is None:
-            return None
-        scans, found = workspace.unlabeled or workspace.labeled, {}
-        if previous is not None and self.unlabeled.foreground:
-            found = {scan: workspace.predict(previous, scan) for scan in scans}
-        return Pool(workspace.images, None, workspace.sites(scans, found, self.unlabeled))
+    def labeled_sources(self, workspace: Workspace, previous: nn.Module | None) -> list[Source]:
+        return [workspace.labeled_source()]
+
+    def _unlabeled_source(self, workspace: Workspace, finder: nn.Module | None) -> Source:
+        scans = workspace.unlabeled or workspace.labeled
+        if finder is None:
+            return workspace.source(scans)
+        folder = workspace.folder.cache_dir / "structures" / self.name
+        paths = {scan: folder / f"{workspace.images[scan].path.stem}.npz" for scan in scans}
+        workspace.predict("finding structures", [finder], paths, lambda scan, maps: {"classes": maps[0]})
+        return workspace.source(scans, lambda scan: Marks(torch.from_numpy(read_array(paths[scan], "classes"))))

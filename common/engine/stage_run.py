@@ -10,14 +10,19 @@ import torch
 from torch import Tensor, nn
 
 from ..methods import Batch
+from ..runtime import ranks
+from ..runtime.averaging import averaged
 from ..runtime.errors import InputError
 from ..runtime.files import write_csv, write_json
 from ..runtime.seeds import seed_from
+from ..sampling.pools import resident_pool
+from ..sampling.streaming import Stream, open_streams
 from ..schedules import Clock
 from .acceleration import Acceleration
 from .run_folder import FORMAT_VERSION
-from .stage import Stage, Workspace
+from .stage import Stage
 from .weights import load, save, save_weights
+from .workspace import Workspace
 
 CHECKPOINT, WEIGHTS, SUMMARY, HISTORY = "checkpoint.pt", "model.pt", "stage.json", "history.csv"
 
@@ -43,8 +48,13 @@ class StageRun:
         self.began = time.perf_counter()
         self.stage, self.steps, self.seed, self.device = stage, steps, seed, workspace.device
         self.folder = workspace.folder.stage_dir(stage.name)
-        previous = network if trained else None
-        self.pools = stage.labeled_pool(workspace, previous), stage.unlabeled_pool(workspace, previous)
+        demands = stage.demands(workspace, network if trained else None)
+        self.streams: list[Stream] = []
+        if workspace.resident is None:
+            self.streams = open_streams(demands, workspace.budget, steps, self.device, seed, stage.name)
+            self.pools = [stream.pool for stream in self.streams]
+        else:
+            self.pools = [resident_pool(workspace.resident, demand) for demand in demands]
         if stage.fresh:
             seed_from(self.device, seed, stage.name)
             network = deepcopy(network).cpu().apply(lambda module: getattr(module, "reset_parameters", lambda: None)())
@@ -56,6 +66,7 @@ class StageRun:
             stage.method.load_state_dict(checkpoint["method"])
             self.done, self.began = checkpoint["step"], self.began - checkpoint["seconds"]
             self.history = checkpoint.get("history", [])
+        self._refill()
         self.clock = Clock(torch.zeros((), device=self.device), steps)
         parts = [stage.labeled, *([stage.unlabeled] if stage.unlabeled else []), *stage.method.children()]
         self.accelerated_step = acceleration.prepare(self.step, parts, run_steps)
@@ -68,18 +79,24 @@ class StageRun:
         return self.stage.method.step(Batch(image, label, unlabeled), self.clock)
 
     def advance(self) -> dict[str, Tensor]:
-        seed_from(self.device, self.seed, self.stage.name, self.done)
+        self._refill()
+        seed_from(self.device, self.seed, self.stage.name, self.done, rank=ranks.rank())
         self.clock.step.fill_(self.done)
         self.outputs = self.accelerated_step()
         self.done += 1
         for number in range(1, self.stage.snapshots + 1):
-            if self.done == math.ceil(self.steps * number / self.stage.snapshots):
+            if self.done == math.ceil(self.steps * number / self.stage.snapshots) and ranks.is_first():
                 save_weights(snapshot_path(self.folder, number), self.stage.method.product)
         return self.outputs
 
+    def _refill(self) -> None:
+        for stream in self.streams:
+            stream.advance(self.done)
+
     def read_outputs(self) -> dict[str, float]:
-        """The last step's scalars. This waits for the device, so it is not done at every step."""
-        values = {name: value.item() for name, value in self.outputs.items()}
+        """The last step's scalars, averaged over the ranks. This waits for the device, so not every step does it."""
+        (means,) = averaged([torch.stack([value.double().reshape(()) for value in self.outputs.values()])])
+        values = dict(zip(self.outputs, means.tolist(), strict=True))
         self.readings.append((self.done, time.perf_counter()))
         if broken := [name for name, value in values.items() if not math.isfinite(value)]:
             raise InputError(
@@ -97,6 +114,10 @@ class StageRun:
             "history": self.history,
         }
         save(self.folder / CHECKPOINT, {"format_version": FORMAT_VERSION, **state})
+
+    def release(self) -> None:
+        """Drop the CUDA graph, which NCCL would wait for at exit, and the cycle through it that keeps the pools."""
+        del self.accelerated_step
 
     def complete(self, scores: dict | None) -> None:
         pairs = zip(self.readings, self.readings[1:], strict=False)

@@ -12,17 +12,18 @@ from monai.inferers import Inferer
 from torch import Tensor, nn
 
 from ..data.cases import NO_LABELLED_SCANS, case_name
+from ..runtime import ranks
+from ..runtime.devices import memory_for_scans
 from ..runtime.errors import InputError, as_count
 from ..runtime.files import read_json
-from ..runtime.threads import map_threads
 from ..sampling.dataset import CachedScans
-from ..sampling.volumes import Volumes
 from .acceleration import Acceleration
 from .events import StageEvents
 from .run_folder import RunFolder
-from .stage import Stage, Workspace
+from .stage import Stage
 from .stage_run import SUMMARY, WEIGHTS, StageRun
 from .weights import load_weights
+from .workspace import Workspace
 
 READ_EVERY = 20  # steps
 
@@ -30,13 +31,15 @@ READ_EVERY = 20  # steps
 class Trainer(engines.Trainer):
     """Takes `network` through the stages, and carries on where an interrupted run stopped.
 
-    Each stage trains copies of `network`, which is brought up to date after every epoch and stage.
+    Each stage trains copies of `network`, which is brought up to date after every epoch and stage. Under
+    torchrun every rank steps, and rank 0 alone has the handlers, validates, writes results and fires `RUN_FINISHED`.
 
     Args:
         max_epochs: an epoch is `epoch_length` steps. If it disagrees with `max_steps`, a caller such as MONAI Label
             has set it, and it decides the length of the run.
         validator: scores `network` after each stage. It chooses nothing: a run delivers its last weights.
         checkpoint_seconds: about the most work that a kill can lose.
+        pool_gb: the most memory that scans take on the device; by default a share of its memory.
     """
 
     def __init__(
@@ -55,6 +58,7 @@ class Trainer(engines.Trainer):
         validator: engines.Evaluator | None = None,
         train_handlers: Sequence | None = None,
         checkpoint_seconds: float = 45,
+        pool_gb: float | None = None,
     ) -> None:
         max_epochs, epoch_length = as_count(max_epochs, "max_epochs"), as_count(epoch_length, "epoch_length")
         self.steps = (
@@ -64,13 +68,14 @@ class Trainer(engines.Trainer):
         self.dataset, self.unlabeled_dataset, self.inferer = dataset, unlabeled_dataset, inferer
         self.folder, self.acceleration, self.seed = folder, acceleration, seed
         self.validator, self.checkpoint_seconds = validator, checkpoint_seconds
+        self.budget = memory_for_scans(acceleration.device, pool_gb)
         super().__init__(
             acceleration.device,
             max_epochs,
             range(epoch_length),
             event_names=[StageEvents],
             decollate=False,
-            handlers=train_handlers,
+            handlers=train_handlers if ranks.is_first() else None,
         )
         # After the handlers' own STARTED, which may load weights, and before their validation at an epoch's end.
         self.add_event_handler(Events.STARTED, self._take_up_run)
@@ -79,17 +84,25 @@ class Trainer(engines.Trainer):
     def run(self) -> None:  # type: ignore[override]
         device = self.acceleration.device
         with self.folder.claimed(), torch.cuda.device(device) if device.type == "cuda" else nullcontext():
-            if self.folder.finished:
-                self.fire_event(StageEvents.RUN_FINISHED)
-                print(f"{self.folder.path} is already finished.")
-                return
-            if len(self._summaries()) < len(self.stages):
+            finished, complete = ranks.gather((self.folder.finished, len(self._summaries())))[0]
+            if not finished and complete < len(self.stages):
                 self.workspace = self._load_scans()
                 super().run()
-            load_weights(self.network, self.folder.stage_dir(self.stages[-1].name) / WEIGHTS)
-            hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
-            self.folder.finish(self.network, {"device": hardware, "steps": self.steps, "stages": self._summaries()})
+            with ranks.together():
+                if ranks.is_first():
+                    self._finish()
+
+    def _finish(self) -> None:
+        if self.folder.finished:
             self.fire_event(StageEvents.RUN_FINISHED)
+            print(f"{self.folder.path} is already finished.")
+            return
+        load_weights(self.network, self.folder.stage_dir(self.stages[-1].name) / WEIGHTS)
+        device = self.acceleration.device
+        hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
+        metrics = {"device": hardware, "processes": ranks.count(), "steps": self.steps, "stages": self._summaries()}
+        self.folder.finish(self.network, metrics)
+        self.fire_event(StageEvents.RUN_FINISHED)
         print(f"Finished. The trained bundle is {self.folder.install_into or self.folder.path}.")
 
     def _iteration(self, engine: Any, batchdata: Any) -> dict[str, Tensor]:
@@ -98,14 +111,24 @@ class Trainer(engines.Trainer):
     def _load_scans(self) -> Workspace:
         if not len(self.dataset):
             raise InputError(NO_LABELLED_SCANS)
-        print(f"Preparing {len(self.dataset)} labelled and {len(self.unlabeled_dataset)} unlabelled scans.")
-        labeled, unlabeled = (
-            map_threads(dataset.__getitem__, range(len(dataset))) for dataset in (self.dataset, self.unlabeled_dataset)
+        _say(f"Preparing {len(self.dataset)} labelled and {len(self.unlabeled_dataset)} unlabelled scans.")
+        cases = [(part, index) for part in (self.dataset, self.unlabeled_dataset) for index in range(len(part))]
+        stored = ranks.map_shared(lambda case: case[0].store(case[1]), cases)
+        with ranks.together():
+            if unseen := [scan["image"].path for scan in stored if not scan["image"].path.exists()]:
+                raise InputError(f"Rank {ranks.rank()} does not share {unseen[0].parent}. Use a shared file system.")
+        workspace = Workspace(
+            [case_name(part.data[index]) for part, index in cases],
+            [scan["image"] for scan in stored],
+            [scan["label"] for scan in stored[: len(self.dataset)]],
+            self.inferer,
+            self.folder,
+            self.acceleration.device,
+            min(ranks.gather(self.budget)),
         )
-        images = Volumes.pack([scan["image"] for scan in labeled + unlabeled], self.acceleration.device)
-        labels = Volumes.pack([scan["label"] for scan in labeled], self.acceleration.device)
-        names = [case_name(case) for case in (*self.dataset.data, *self.unlabeled_dataset.data)]
-        return Workspace(names, images, labels, self.inferer, self.folder)
+        if workspace.resident is None:
+            _say(f"Streaming {workspace.size / 1e9:.3g} GB of scans through a pool of {workspace.budget / 1e9:.3g} GB.")
+        return workspace
 
     def _summaries(self) -> dict[str, dict]:
         """Of the stages that are complete."""
@@ -113,17 +136,22 @@ class Trainer(engines.Trainer):
         return {name: read_json(path) for name, path in paths.items() if path.exists()}
 
     def _take_up_run(self) -> None:
-        self._start_next_stage()
-        self.state.iteration = sum(self.lengths[: len(self._summaries())]) + self.current.done
+        if ranks.count() > 1:  # a handler may have loaded weights into rank 0's network
+            weights = {name: value.cpu() for name, value in self.network.state_dict().items()}
+            self.network.load_state_dict(ranks.gather(weights if ranks.is_first() else {})[0])
+        index = ranks.gather(len(self._summaries()))[0]
+        self._start_stage(index)
+        self.state.iteration = sum(self.lengths[:index]) + self.current.done
         self.state.epoch = self.state.iteration // self.state.epoch_length
 
-    def _start_next_stage(self) -> None:
-        index = len(self._summaries())
+    def _start_stage(self, index: int) -> None:
+        self.stage_index = index
         if index == len(self.stages):
             self.terminate()
             return
         if index:
             load_weights(self.network, self.folder.stage_dir(self.stages[index - 1].name) / WEIGHTS)
+        vars(self).pop("current", None)  # the last stage's pools make room for the next one's
         self.current = StageRun(
             self.stages[index],
             self.lengths[index],
@@ -138,21 +166,28 @@ class Trainer(engines.Trainer):
         self.fire_event(StageEvents.STAGE_STARTED)
 
     def _after_step(self) -> None:
-        current = self.current
-        last = current.done == current.steps
+        last = self.current.done == self.current.steps
+        read_due = last or self.current.done % READ_EVERY == 0
         save_due = time.monotonic() - self.saved_at >= self.checkpoint_seconds
-        if last or save_due or current.done % READ_EVERY == 0:
-            self.state.metrics = current.read_outputs()
+        if ranks.count() > 1:  # clocks differ, so rank 0's decides, and only when the ranks wait for each other anyway
+            save_due = read_due and ranks.gather(save_due)[0]
+        if read_due or save_due:
+            self.state.metrics = self.current.read_outputs()
             self.fire_event(StageEvents.OUTPUTS_READ)
         if last or self.state.iteration % self.state.epoch_length == 0:
-            self.network.load_state_dict(current.stage.method.product.state_dict())
+            self.network.load_state_dict(self.current.stage.method.product.state_dict())
         if last:
-            self.state.scores = self._validate()
-            current.complete(self.state.scores)
+            self.current.release()
+            with ranks.together():
+                if ranks.is_first():
+                    self.state.scores = self._validate()
+                    self.current.complete(self.state.scores)
             self.fire_event(StageEvents.STAGE_COMPLETED)
-            self._start_next_stage()
+            self._start_stage(self.stage_index + 1)
         elif save_due:
-            current.save_checkpoint()
+            with ranks.together():
+                if ranks.is_first():
+                    self.current.save_checkpoint()
             self.saved_at = time.monotonic()
 
     def _validate(self) -> dict | None:
@@ -160,6 +195,11 @@ class Trainer(engines.Trainer):
             return None
         self.validator.run()
         return getattr(self.validator.state, "scores", None)
+
+
+def _say(text: str) -> None:
+    if ranks.is_first():
+        print(text)
 
 
 def count_epochs(max_steps: int, epoch_length: int) -> int:

@@ -4,11 +4,15 @@ import ctypes
 import platform
 from contextlib import AbstractContextManager
 
+import psutil
 import torch
 from torch import Tensor, nn
 
 from . import ranks
 from .errors import InputError
+
+SCANS_SHARE = 0.25  # of a device's memory; the rest is for networks, activations and whole-scan prediction
+MOST_HOST_BYTES = 4 * 10**9  # a container may be allowed far less than its machine has
 
 
 def best_device() -> str:
@@ -35,6 +39,17 @@ def _gpu_of_rank(index: str) -> torch.device:
     if index and int(index) != ranks.local_rank():
         raise InputError("Each process needs its own GPU. Leave --device out, and choose with CUDA_VISIBLE_DEVICES.")
     return torch.device("cuda", ranks.local_rank())
+
+
+def memory_for_scans(device: torch.device, gigabytes: float | None = None) -> int:
+    """In bytes. The default follows the device's whole memory, not what is free, so a resumed run gets the same."""
+    if gigabytes is not None:
+        if isinstance(gigabytes, bool) or not isinstance(gigabytes, int | float) or not 0 < gigabytes < 1e6:
+            raise InputError(f"pool_gb must be a positive number of gigabytes, not {gigabytes!r}.")
+        return int(gigabytes * 1e9)
+    if device.type == "cuda":
+        return int(SCANS_SHARE * torch.cuda.get_device_properties(device).total_memory)
+    return min(MOST_HOST_BYTES, int(SCANS_SHARE * psutil.virtual_memory().total / ranks.local_count()))
 
 
 def uses_bfloat16(precision: str, device: torch.device) -> bool:

@@ -2,14 +2,17 @@
 
 import atexit
 import os
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any, TypeVar
 
 from .errors import InputError
+from .threads import map_threads
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 LONGEST_WAIT = timedelta(days=1)  # for a rank that is still at work; one that has died is noticed at once
 
@@ -51,7 +54,7 @@ def join() -> None:
 
     if launched() and not distributed.is_initialized():
         distributed.init_process_group("gloo", timeout=LONGEST_WAIT)
-        atexit.register(distributed.destroy_process_group)
+        atexit.register(_leave)
 
 
 def gather(value: Item) -> list[Item]:
@@ -76,6 +79,25 @@ def together() -> Iterator[None]:
         raise
     if faults := [fault for fault in gather(None) if fault]:
         raise InputError(faults[0])
+
+
+def map_shared(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """As `map_threads`, but each rank does a share of the work, and all get all the results."""
+    with together():
+        own = map_threads(function, share(items))
+    parts = gather(own)
+    return [parts[index % len(parts)][index // len(parts)] for index in range(len(items))]
+
+
+def _leave() -> None:
+    from torch import distributed
+
+    if hasattr(sys, "last_value"):  # an uncaught exception: NCCL's orderly end would wait for ranks that wait for us
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(1)
+    if distributed.is_initialized():
+        distributed.destroy_process_group()
 
 
 def _from_torchrun(name: str, alone: int) -> int:

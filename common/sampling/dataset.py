@@ -2,6 +2,7 @@ import hashlib
 import pickle
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,11 +11,22 @@ from monai.transforms import Compose
 from torch import Tensor
 
 from ..data.cases import Case, case_digest
-from ..runtime.errors import as_path
+from ..runtime.errors import InputError, as_path
 from ..runtime.files import atomic
+from .volumes import Shape
 
 CACHE_VERSION = 1  # raise it when a transform's result changes
 STORED_AS = {"image": torch.float16, "label": torch.uint8}
+
+
+class Stored(NamedTuple):
+    """An array in the cache. It is mapped only while in use: a process may have only so many files open."""
+
+    path: Path
+    shape: Shape
+
+    def read(self) -> Tensor:
+        return _mapped(self.path)
 
 
 class CachedScans(Dataset):
@@ -30,6 +42,10 @@ class CachedScans(Dataset):
         self.recipe = pickle.dumps((CACHE_VERSION, transform.flatten().transforms))
 
     def _transform(self, index: int) -> dict[str, Tensor]:
+        return {key: stored.read() for key, stored in self.store(index).items()}
+
+    def store(self, index: int) -> dict[str, Stored]:
+        """Preprocess a case, unless that has been done."""
         case = self.data[index]
         entry = hashlib.sha256(self.recipe + case_digest(case).encode()).hexdigest()[:32]
         paths = {key: self.cache_dir / f"{entry}.{key}.npy" for key in STORED_AS if key in case}
@@ -38,7 +54,14 @@ class CachedScans(Dataset):
             for key, path in paths.items():
                 with atomic(path) as file:
                     np.save(file, prepared[key][0].to(STORED_AS[key]).numpy())
-        return {key: torch.from_numpy(np.load(path, mmap_mode="c")) for key, path in paths.items()}
+        return {key: Stored(path, tuple(_mapped(path).shape)) for key, path in paths.items()}
+
+
+def _mapped(path: Path) -> Tensor:
+    try:
+        return torch.from_numpy(np.load(path, mmap_mode="c"))
+    except (OSError, ValueError, EOFError) as error:
+        raise InputError(f"Cannot read {path}: {error}. Delete the cache and repeat the command.") from error
 
 
 def apply_transforms(transforms: Compose, data: dict) -> dict:

@@ -35,20 +35,31 @@ def find_sites(
     Args:
         depths: for each scan to sample, its number of working slices along the first axis.
         labels: true or predicted class maps, for those scans that have one.
-        allowed: for each scan, which slices may be sampled; all by default.
+        allowed: which slices may be sampled, for those scans where not all may.
     """
     groups: dict[bool, list[tuple[Tensor, Tensor]]] = {False: [], True: []}
     for scan, depth in depths.items():
-        slices = torch.full((depth, 3), 0.5, device=device)
-        slices[:, 0] = (torch.arange(depth, device=device) + 0.5) / depth
-        candidates = {False: slices} | ({True: _structure_places(labels[scan].to(device))} if scan in labels else {})
-        for on_structure, places in candidates.items():
-            if allowed is not None:
-                places = places[allowed[scan].to(device)[(places[:, 0] * depth).long()]]
+        found = find_places(depth, labels.get(scan), (allowed or {}).get(scan), device)
+        for on_structure, places in zip(groups, found, strict=True):
             if len(places):
                 groups[on_structure].append((torch.full((len(places),), scan, device=device), places))
     shares = {False: 1 - foreground, True: foreground} if groups[True] else {False: 1.0}
     return mix_sites([(_equally_likely(groups[kind], kind), share) for kind, share in shares.items()])
+
+
+def find_places(depth: int, label: Tensor | None, allowed: Tensor | None, device: torch.device) -> list[Tensor]:
+    """One scan's sites: the middle of each allowed slice, and places on structures in those slices."""
+    slices = torch.full((depth, 3), 0.5, device=device)
+    slices[:, 0] = (torch.arange(depth, device=device) + 0.5) / depth
+    found = [slices, slices[:0] if label is None else _structure_places(label.to(device))]
+    if allowed is None:
+        return found
+    return [places[allowed.to(device)[(places[:, 0] * depth).long()]] for places in found]
+
+
+def evenly(rows: Tensor, most: int) -> Tensor:
+    count = min(len(rows), most)
+    return rows[torch.arange(count, device=rows.device) * len(rows) // max(count, 1)]
 
 
 def mix_sites(parts: Sequence[tuple[Sites, float]]) -> Sites:
@@ -71,9 +82,5 @@ def _structure_places(label: Tensor) -> Tensor:
     """Evenly spread voxels of each class, so that a small structure is visited as often as a large one."""
     voxels = label.nonzero()
     classes = label[voxels.unbind(1)]
-    chosen = [voxels[:0]]
-    for index in classes.unique():
-        own = voxels[classes == index]
-        count = min(len(own), SITES_PER_STRUCTURE)
-        chosen.append(own[torch.arange(count, device=label.device) * len(own) // count])
+    chosen = [voxels[:0], *(evenly(voxels[classes == index], SITES_PER_STRUCTURE) for index in classes.unique())]
     return (torch.cat(chosen) + 0.5) / torch.tensor(label.shape, device=label.device)

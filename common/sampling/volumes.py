@@ -6,6 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+Shape = tuple[int, ...]
+
 
 class Volumes(NamedTuple):
     """3D arrays of any sizes, end to end in one buffer, so that one gather can read from any of them.
@@ -19,13 +21,17 @@ class Volumes(NamedTuple):
     shapes: Tensor
 
     @classmethod
+    def empty(cls, shapes: Sequence[Shape], dtype: torch.dtype, device: torch.device) -> "Volumes":
+        starts = [0, *accumulate(map(math.prod, shapes))]
+        values = torch.empty(starts.pop(), dtype=dtype, device=device)
+        return cls(values, torch.tensor(starts, device=device), torch.tensor(shapes, device=device))
+
+    @classmethod
     def pack(cls, arrays: Sequence[Tensor], device: torch.device) -> "Volumes":
-        starts = [0, *accumulate(array.numel() for array in arrays)]
-        values = torch.empty(starts.pop(), dtype=arrays[0].dtype, device=device)
-        for start, array in zip(starts, arrays, strict=True):
-            values[start : start + array.numel()].view(array.shape).copy_(array)
-        shapes = torch.tensor([array.shape for array in arrays], device=device)
-        return cls(values, torch.tensor(starts, device=device), shapes)
+        volumes = cls.empty([array.shape for array in arrays], arrays[0].dtype, device)
+        for volume, array in zip(volumes.unpack(), arrays, strict=True):
+            volume.copy_(array)
+        return volumes
 
     @classmethod
     def of_batch(cls, batch: Tensor) -> "Volumes":
@@ -34,7 +40,7 @@ class Volumes(NamedTuple):
         return cls(batch.flatten(), index * math.prod(batch.shape[1:]), shapes)
 
     def unpack(self) -> list[Tensor]:
-        """A view of each volume."""
+        """A view of each volume, while they fill the buffer."""
         shapes = self.shapes.tolist()
         parts = self.values.split([math.prod(shape) for shape in shapes])
         return [part.view(shape) for part, shape in zip(parts, shapes, strict=True)]

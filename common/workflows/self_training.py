@@ -1,26 +1,25 @@
 """ERANet's Algorithm 1: select stable pseudo labels, train on them, relabel the rest, and train again."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from monai.data import MetaTensor
 from monai.transforms import Compose
 from torch import Tensor, nn
-from tqdm import tqdm
 
-from ..engine.stage import Stage, Workspace
+from ..engine.stage import Stage
 from ..engine.stage_run import WEIGHTS, snapshot_path
 from ..engine.weights import load_weights
-from ..runtime.files import atomic, write_csv
-from ..sampling import Pool
+from ..engine.workspace import Workspace
+from ..runtime import ranks
+from ..runtime.files import read_array, write_csv
 from ..sampling.dataset import apply_transforms
-from ..sampling.sites import mix_sites
-from ..sampling.volumes import Volumes
+from ..sampling.pools import Marks, Source
 from .cst import CstSelector
 
 
@@ -34,7 +33,7 @@ class PseudoLabel(NamedTuple):
 
 @dataclass
 class Labelling:
-    """A stage that labels the unlabelled scans with the weights of the stage `source`. It resumes scan by scan.
+    """Labels every slice of the unlabelled scans with the last weights of the stage `source`. It resumes scan by scan.
 
     Attributes:
         cleanup: dictionary transforms for the class map under the key `pred`.
@@ -45,27 +44,34 @@ class Labelling:
     cleanup: Compose
     spacing: Sequence[float]
 
-    def run(self, workspace: Workspace, network: nn.Module) -> dict[int, PseudoLabel]:
-        folder = workspace.folder.stage_dir(self.name)
-        paths = {scan: folder / f"{workspace.names[scan]}.npz" for scan in workspace.unlabeled}
-        if waiting := [scan for scan, path in paths.items() if not path.exists()]:
-            label = self.labeller(workspace, network)
-            for scan in tqdm(waiting, desc=self.name, unit="scan", mininterval=2):
-                with atomic(paths[scan]) as file:
-                    np.savez_compressed(file, **{key: part.numpy() for key, part in label(scan)._asdict().items()})
-        return {scan: _read(path) for scan, path in paths.items()}
+    def run(self, workspace: Workspace, network: nn.Module) -> None:
+        """See that each unlabelled scan has its file."""
 
-    def labeller(self, workspace: Workspace, network: nn.Module) -> Callable[[int], PseudoLabel]:
-        trained = load_weights(deepcopy(network), workspace.folder.stage_dir(self.source.name) / WEIGHTS)
+        def conclude(scan: int, maps: list[Tensor]) -> dict[str, Tensor]:
+            return self.label(workspace, scan, [self._cleaned(classes) for classes in maps])._asdict()
 
-        def label(scan: int) -> PseudoLabel:
-            classes = self.cleaned(workspace.predict(trained, scan))
-            return PseudoLabel(classes, torch.ones(len(classes)), torch.ones(len(classes), dtype=torch.bool))
+        paths = self.weights(workspace.folder.stage_dir(self.source.name))
+        networks = [load_weights(deepcopy(network), path) for path in paths]
+        workspace.predict(
+            self.name, networks, {scan: self.path(workspace, scan) for scan in workspace.unlabeled}, conclude
+        )
 
-        return label
+    def weights(self, source_dir: Path) -> list[Path]:
+        return [source_dir / WEIGHTS]
 
-    def cleaned(self, classes: Tensor) -> Tensor:
-        volume = MetaTensor(classes[None].cpu(), affine=torch.tensor([*self.spacing, 1.0]).diag())
+    def label(self, workspace: Workspace, scan: int, predictions: list[Tensor]) -> PseudoLabel:
+        """From the cleaned prediction of each of `weights`. Several threads call it at once."""
+        (classes,) = predictions
+        return PseudoLabel(classes, torch.ones(len(classes)), torch.ones(len(classes), dtype=torch.bool))
+
+    def path(self, workspace: Workspace, scan: int) -> Path:
+        return workspace.folder.stage_dir(self.name) / f"{workspace.names[scan]}.npz"
+
+    def read(self, workspace: Workspace, scan: int, *fields: str) -> list[Tensor]:
+        return [torch.from_numpy(read_array(self.path(workspace, scan), field)) for field in fields]
+
+    def _cleaned(self, classes: Tensor) -> Tensor:
+        volume = MetaTensor(classes[None], affine=torch.tensor([*self.spacing, 1.0]).diag())
         return apply_transforms(self.cleanup, {"pred": volume})["pred"].as_tensor()[0]
 
 
@@ -75,30 +81,34 @@ class Select(Labelling):
 
     selector: CstSelector
 
-    def run(self, workspace: Workspace, network: nn.Module) -> dict[int, PseudoLabel]:
-        labels = super().run(workspace, network)
+    def run(self, workspace: Workspace, network: nn.Module) -> None:
+        table = workspace.folder.stage_dir(self.name) / "reliability.csv"
+        complete = table.exists() and all(self.path(workspace, scan).exists() for scan in workspace.unlabeled)
+        if ranks.gather(complete)[0]:
+            return
+        super().run(workspace, network)
+
+        def describe(scan: int) -> list[list]:
+            classes, reliability, usable = self.read(workspace, scan, *PseudoLabel._fields)
+            return [reliability.tolist(), usable.tolist(), (classes.amax((1, 2)) == 0).tolist()]
+
+        slices = ranks.map_shared(describe, workspace.unlabeled)
         columns = ("case", "slice", "reliability", "reliable", "empty")
-        rows = [
+        rows = (
             dict(zip(columns, (workspace.names[scan], index, *values), strict=True))
-            for scan, (classes, reliability, usable) in labels.items()
-            for index, values in enumerate(
-                zip(reliability.tolist(), usable.tolist(), (classes.amax((1, 2)) == 0).tolist(), strict=True)
-            )
-        ]
-        write_csv(workspace.folder.stage_dir(self.name) / "reliability.csv", columns, rows)
-        return labels
+            for scan, described in zip(workspace.unlabeled, slices, strict=True)
+            for index, values in enumerate(zip(*described, strict=True))
+        )
+        with ranks.together():
+            if ranks.is_first():
+                write_csv(table, columns, rows)
 
-    def labeller(self, workspace: Workspace, network: nn.Module) -> Callable[[int], PseudoLabel]:
-        folder = workspace.folder.stage_dir(self.source.name)
-        numbers = range(1, self.source.snapshots + 1)
-        snapshots = [load_weights(deepcopy(network), snapshot_path(folder, number)) for number in numbers]
+    def weights(self, source_dir: Path) -> list[Path]:
+        return [snapshot_path(source_dir, number) for number in range(1, self.source.snapshots + 1)]
 
-        def label(scan: int) -> PseudoLabel:
-            predictions = [self.cleaned(workspace.predict(snapshot, scan)) for snapshot in snapshots]
-            reliability = self.selector.reliability(predictions)
-            return PseudoLabel(predictions[-1], reliability, self.selector.select(reliability))
-
-        return label
+    def label(self, workspace: Workspace, scan: int, predictions: list[Tensor]) -> PseudoLabel:
+        reliability = self.selector.reliability(predictions)
+        return PseudoLabel(predictions[-1], reliability, self.selector.select(reliability))
 
 
 @dataclass
@@ -107,16 +117,14 @@ class Relabel(Labelling):
 
     earlier: Labelling
 
-    def labeller(self, workspace: Workspace, network: nn.Module) -> Callable[[int], PseudoLabel]:
-        earlier = self.earlier.run(workspace, network)
-        trained = load_weights(deepcopy(network), workspace.folder.stage_dir(self.source.name) / WEIGHTS)
+    def run(self, workspace: Workspace, network: nn.Module) -> None:
+        self.earlier.run(workspace, network)
+        super().run(workspace, network)
 
-        def label(scan: int) -> PseudoLabel:
-            kept, reliability, usable = earlier[scan]
-            classes = torch.where(usable[:, None, None], kept, self.cleaned(workspace.predict(trained, scan)))
-            return PseudoLabel(classes, reliability, torch.ones_like(usable))
-
-        return label
+    def label(self, workspace: Workspace, scan: int, predictions: list[Tensor]) -> PseudoLabel:
+        kept, reliability, usable = self.earlier.read(workspace, scan, *PseudoLabel._fields)
+        classes = torch.where(usable[:, None, None], kept, predictions[0])
+        return PseudoLabel(classes, reliability, torch.ones_like(usable))
 
 
 @dataclass(kw_only=True)
@@ -130,22 +138,14 @@ class SelfTraining(Stage):
     pseudo_labels: Labelling
     labeled_share: float | None = None
 
-    def labeled_pool(self, workspace: Workspace, previous: nn.Module | None) -> Pool:
+    def labeled_sources(self, workspace: Workspace, previous: nn.Module | None) -> list[Source]:
         assert previous is not None, "self-training needs an earlier stage"
-        pseudo = self.pseudo_labels.run(workspace, previous)
-        usable_slices = sum(int(label.usable.sum()) for label in pseudo.values())
-        if not usable_slices:
-            return super().labeled_pool(workspace, previous)
-        classes = {scan: label.classes for scan, label in pseudo.items()}
-        sites = workspace.sites(pseudo, classes, self.labeled, {scan: label.usable for scan, label in pseudo.items()})
-        true_slices = sum(len(workspace.scans[scan]) for scan in workspace.labeled)
-        share = true_slices / (true_slices + usable_slices) if self.labeled_share is None else self.labeled_share
-        labels = Volumes.pack([*workspace.labels.unpack(), *classes.values()], workspace.device)
-        return Pool(
-            workspace.images, labels, mix_sites([(workspace.labeled_sites(self.labeled), share), (sites, 1 - share)])
-        )
-
-
-def _read(path: Path) -> PseudoLabel:
-    with np.load(path) as arrays:
-        return PseudoLabel(*(torch.from_numpy(arrays[key]) for key in PseudoLabel._fields))
+        self.pseudo_labels.run(workspace, previous)
+        read = partial(self.pseudo_labels.read, workspace)
+        usable = {scan: int(read(scan, "usable")[0].sum()) for scan in workspace.unlabeled}
+        if not (scans := [scan for scan, slices in usable.items() if slices]):
+            return super().labeled_sources(workspace, previous)
+        true_slices = sum(workspace.images[scan].shape[0] for scan in workspace.labeled)
+        share = true_slices / (true_slices + sum(usable.values())) if self.labeled_share is None else self.labeled_share
+        pseudo = workspace.source(scans, lambda scan: Marks(*read(scan, "classes", "usable")), 1 - share)
+        return [workspace.labeled_source(share), pseudo]

@@ -41,7 +41,7 @@ def test_a_run_killed_in_every_stage_ends_with_the_same_weights(datasets, tmp_pa
 
 
 @pytest.mark.parametrize(
-    "moment", [(self_training, "write_csv"), (self_training.Relabel, "labeller"), (RunFolder, "finish")]
+    "moment", [(self_training, "write_csv"), (self_training.Relabel, "label"), (RunFolder, "finish")]
 )
 def test_a_run_killed_between_stages_ends_with_the_same_weights(datasets, tmp_path, monkeypatch, moment):
     with monkeypatch.context() as patch, pytest.raises(Killed):

@@ -6,8 +6,11 @@ import numpy as np
 import pytest
 import torch
 
-from common.workflows.self_training import PseudoLabel
-from tests.helpers import ERANET, train, workflow
+from common.engine.events import StageEvents
+from common.engine.weights import load_weights
+from common.runtime.files import write_arrays
+from common.sampling.pools import resident_pool
+from tests.helpers import ERANET, STAMP, refusal, train, workflow
 
 
 def test_a_run_leaves_each_stages_scores_and_each_slices_reliability(runs):
@@ -33,15 +36,37 @@ def test_relabelling_changes_only_the_unreliable_slices(runs):
 
 def test_u3_samples_true_labels_and_reliable_slices_in_their_shares(datasets, tmp_path):
     trainer = workflow(ERANET, datasets[ERANET], tmp_path, labeled_share=0.25).trainer
-    stage, usable = trainer.stages[1], torch.arange(20) == 7
-    label = PseudoLabel(torch.full((20, 64, 64), 2, dtype=torch.uint8), usable.double(), usable)
-    stage.pseudo_labels.run = lambda workspace, network: {3: label, 4: label._replace(usable=usable & False)}
-    pool = stage.labeled_pool(trainer._load_scans(), trainer.network)
+    stage, workspace, classes = trainer.stages[1], trainer._load_scans(), np.full((20, 64, 64), 2, np.uint8)
+    for scan, usable in {3: np.arange(20) == 7, 4: np.zeros(20, bool)}.items():
+        write_arrays(stage.pseudo_labels.path(workspace, scan), {"classes": classes, "usable": usable})
+    stage.pseudo_labels.run = lambda workspace, network: None
+    pool = resident_pool(workspace.resident, *stage.demands(workspace, trainer.network))
     scan, place, _ = pool.sites.draw(2000)
     assert (scan < 3).float().mean() == pytest.approx(0.25, abs=0.04)
     assert set(scan.tolist()) == {0, 1, 2, 3}
     assert ((place[scan == 3, 0] * 20).long() == 7).all()
-    assert torch.equal(pool.labels.unpack()[3], label.classes)
+    assert torch.equal(pool.labels.unpack()[3], torch.from_numpy(classes))
+
+
+def test_a_plain_labelling_keeps_the_source_stages_prediction_of_whole_volumes(datasets, tmp_path):
+    module = "common.workflows.self_training"
+    labelling = {"_target_": f"{module}.Labelling", "name": "labelling", "source": "@pretrain", "spacing": [1, 1, 1]}
+    again = {"_target_": f"{module}.SelfTraining", "name": "again", "share": 1, "labeled": "@labeled_patches"}
+    again |= {"method": "@pretrain#method", "pseudo_labels": labelling | {"cleanup": {"_target_": "Compose"}}}
+    trainer = workflow(STAMP, datasets[STAMP], tmp_path, stages=["@pretrain", again]).trainer
+    trainer.run()
+    network = load_weights(trainer.network, tmp_path / "stages/pretrain/model.pt").eval()
+    expected = trainer.inferer(trainer.workspace.resident.unpack()[3][None, None], network)[0].argmax(0)
+    label = np.load(tmp_path / "stages/labelling/phantom_003.npz")
+    assert np.array_equal(label["classes"], expected)
+    assert label["usable"].all()
+    assert set(trainer.current.pools[0].sites.scan.tolist()) == {0, 1, 2, 3, 4}
+
+
+def test_a_pseudo_label_that_cannot_be_written_ends_the_run(datasets, tmp_path):
+    trainer = workflow(ERANET, datasets[ERANET], tmp_path).trainer
+    trainer.add_event_handler(StageEvents.STAGE_COMPLETED, lambda: (tmp_path / "stages/select").touch())
+    assert "phantom_003.npz" in refusal(trainer.run)
 
 
 @pytest.mark.parametrize("threshold", [0, 1.1], ids=["all reliable", "none reliable"])

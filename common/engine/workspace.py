@@ -1,0 +1,113 @@
+"""A run's scans, as its stages see them."""
+
+import math
+import os
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import torch
+from monai.inferers import Inferer
+from torch import Tensor, nn
+from tqdm import tqdm
+
+from ..runtime import ranks
+from ..runtime.devices import place
+from ..runtime.files import write_arrays
+from ..runtime.threads import MOST_THREADS
+from ..sampling.dataset import Stored
+from ..sampling.pools import Marks, Source
+from ..sampling.volumes import Volumes
+from ..transforms.scan_grid import likeliest_class
+from .run_folder import RunFolder
+
+
+@dataclass
+class Workspace:
+    """What stages work with. Scans are numbered with the labelled ones first.
+
+    Attributes:
+        budget: the bytes that scans may take on the device. A collection that needs more is streamed.
+    """
+
+    names: list[str]
+    images: list[Stored]
+    labels: list[Stored]
+    inferer: Inferer
+    folder: RunFolder
+    device: torch.device
+    budget: int
+
+    @property
+    def labeled(self) -> range:
+        return range(len(self.labels))
+
+    @property
+    def unlabeled(self) -> range:
+        return range(len(self.labels), len(self.images))
+
+    @cached_property
+    def size(self) -> int:
+        """The bytes of every image and a class map for each."""
+        maps = [*self.labels, *self.images[len(self.labels) :]]
+        return sum(math.prod(each.shape) for each in (*self.images, *self.images, *maps))
+
+    @cached_property
+    def resident(self) -> Volumes | None:
+        """All the images on the device, if they fit."""
+        if self.size > self.budget:
+            return None
+        volumes = Volumes.empty([image.shape for image in self.images], torch.float16, self.device)
+        for volume, image in zip(volumes.unpack(), self.images, strict=True):
+            volume.copy_(image.read())
+        return volumes
+
+    def source(self, scans: Sequence[int], marks: Callable[[int], Marks] | None = None, share: float = 1.0) -> Source:
+        """Scans without class maps, or with those that `marks` reads, on the working grid."""
+        images = {scan: self.images[scan] for scan in scans}
+        if marks is None:
+            return Source(images, {}, lambda scan: Marks(), share)
+        return Source(images, {scan: image.shape for scan, image in images.items()}, marks, share)
+
+    def labeled_source(self, share: float = 1.0) -> Source:
+        images = {scan: self.images[scan] for scan in self.labeled}
+        shapes = {scan: self.labels[scan].shape for scan in self.labeled}
+        return Source(images, shapes, lambda scan: Marks(self.labels[scan].read()), share)
+
+    def predict(
+        self,
+        title: str,
+        networks: Sequence[nn.Module],
+        paths: Mapping[int, Path],
+        conclude: Callable[[int, list[Tensor]], Mapping[str, Tensor]],
+    ) -> None:
+        """Write to each scan's path, unless it exists, what `conclude` makes of the networks' class maps.
+
+        The ranks share the scans out. On each, threads conclude and write while the device takes the next scans.
+        """
+        volumes = None if self.resident is None else self.resident.unpack()
+        networks = [place(network, self.device).eval() for network in networks]
+
+        @torch.no_grad()
+        def classify(scan: int) -> list[Tensor]:
+            image = self.images[scan].read().to(self.device) if volumes is None else volumes[scan]
+            logits = (self.inferer(image[None, None], network)[0] for network in networks)
+            maps = [likeliest_class(each, tuple(image.shape)) for each in logits]
+            return [classes.cpu() for classes in maps]
+
+        def write(scan: int, maps: list[Tensor]) -> None:
+            write_arrays(paths[scan], {name: array.numpy() for name, array in conclude(scan, maps).items()})
+
+        threads = min(MOST_THREADS, os.cpu_count() or 1)
+        writing: deque[Future] = deque()
+        with ranks.together(), ThreadPoolExecutor(threads) as pool:
+            waiting = [scan for scan in ranks.share(list(paths)) if not paths[scan].exists()]
+            for scan in tqdm(waiting, title, unit="scan", mininterval=2, disable=not (waiting and ranks.is_first())):
+                writing.append(pool.submit(write, scan, classify(scan)))
+                if len(writing) > threads:  # or a fast device would fill the host's memory with class maps
+                    writing.popleft().result()
+            for rest in writing:
+                rest.result()

@@ -1,0 +1,67 @@
+"""What a sampler's pool is made of, and the pool that holds all of it on the device."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ..runtime.threads import map_threads
+from .dataset import Stored
+from .samplers import Pool
+from .sites import find_sites, mix_sites
+from .volumes import Shape, Volumes
+
+
+class Marks(NamedTuple):
+    """What is known of a scan beside its image: its true or predicted classes, and which slices may be sampled."""
+
+    classes: Tensor | None = None
+    allowed: Tensor | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    """Scans, by number, that together get a `share` of a sampler's draws.
+
+    Attributes:
+        class_shapes: of the class maps that `marks` reads, if it reads any.
+    """
+
+    images: Mapping[int, Stored]
+    class_shapes: Mapping[int, Shape]
+    marks: Callable[[int], Marks]
+    share: float = 1.0
+
+
+class Demand(NamedTuple):
+    """What one sampler needs. Unless it is `labeled`, class maps only tell it where the `foreground` lies."""
+
+    sources: Sequence[Source]
+    foreground: float
+    labeled: bool
+
+
+def resident_pool(images: Volumes, demand: Demand) -> Pool:
+    """A pool over `images`, which holds every scan of the run."""
+    device = images.values.device
+    shapes = {scan: shape for source in demand.sources for scan, shape in source.class_shapes.items()}
+    labels = Volumes.empty([shapes.get(scan, (0, 0, 0)) for scan in range(len(images.starts))], torch.uint8, device)
+    maps = {scan: volume for scan, volume in enumerate(labels.unpack()) if scan in shapes}
+    allowed: dict[int, Tensor] = {}
+
+    def load(job: tuple[Source, int]) -> None:
+        source, scan = job
+        marks = source.marks(scan)
+        if marks.classes is not None:
+            maps[scan].copy_(marks.classes)
+        if marks.allowed is not None:
+            allowed[scan] = marks.allowed
+
+    map_threads(load, [(source, scan) for source in demand.sources for scan in source.images])
+    parts = []
+    for source in demand.sources:
+        depths = {scan: image.shape[0] for scan, image in source.images.items()}
+        parts.append((find_sites(depths, maps, demand.foreground, device, allowed), source.share))
+    return Pool(images, labels if demand.labeled else None, mix_sites(parts))
