@@ -23,11 +23,11 @@ def bundle_config(bundle: str, name: str) -> Path:
     return shipped_bundles()[bundle] / "configs" / name
 
 
-def code_files() -> dict[str, bytes]:
-    """The modules and templates that a packaged bundle carries, by their path inside this package."""
-    names = sorted(path.relative_to(CODE).as_posix() for path in CODE.rglob("*") if path.is_file())
+def code_files(package: Path = CODE) -> dict[str, bytes]:
+    """The modules and templates that a packaged bundle carries, by their path inside the package."""
+    names = sorted(path.relative_to(package).as_posix() for path in package.rglob("*") if path.is_file())
     return {
-        name: (CODE / name).read_bytes()
+        name: (package / name).read_bytes()
         for name in names
         if not name.startswith(NOT_COPIED)
         and not any(part.startswith((".", "__pycache__")) for part in name.split("/"))

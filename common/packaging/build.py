@@ -16,7 +16,7 @@ from .card import collect_scores, model_card
 from .configs import COPY_PREFIX, portable_configs, renamed
 from .metadata import describe, requirements
 from .privacy import refuse_leaks
-from .source import WEIGHTS, Config, Source, find_source
+from .source import LOGGING, WEIGHTS, Config, Source, find_source
 from .zoo import INDEX, VERSION, Shelf, next_version, numbers_of, open_shelf, zipped
 
 NAME = re.compile(r"[a-z][a-z0-9_]{0,63}")
@@ -46,11 +46,7 @@ def package(
     configs = portable_configs(source)
     stated = {key: _words(value, key) for key, value in {"authors": authors, "data_source": data_source}.items()}
     metadata = describe(source, configs) | {key: text for key, text in stated.items() if text}
-    refuse_leaks(
-        source,
-        {f"configs/{name}.json": config for name, config in configs.items()},
-        {"configs/metadata.json": metadata, MODEL_CARD: source.method.splitlines(), "--changes": note, "--name": name},
-    )
+    refuse_leaks(source, configs, {"metadata.json": metadata, "--changes": note, "--name": name})
     if source.metrics is not None:
         load_weights(ConfigParser(renamed(configs["inference"], "common")).network_def, source.folder / WEIGHTS)
     scores = collect_scores(source, None if test_data is None else as_path(test_data, "test_data"))
@@ -94,7 +90,7 @@ class Bundle:
         }
         if "data_source" in metadata:
             text["docs/data_license.txt"] = metadata["data_source"] + "\n"
-        copied = ["LICENSE", "configs/logging.conf", *([] if source.metrics is None else [WEIGHTS])]
+        copied = ["LICENSE", LOGGING, *([] if source.metrics is None else [WEIGHTS])]
         files = {name: content.encode() for name, content in text.items()} | {
             name: source.read(name) for name in copied
         }

@@ -16,6 +16,7 @@ OF_THE_AUTHOR = (*OF_THIS_MACHINE, "weights", "labeled", "validation", "trust_la
 # What MONAI Label and MONAI's experiment tracking add to a run's handlers.
 ADDED_HANDLERS = ("CheckpointLoader", "MLFlowHandler")
 LARGEST_VOLUME_NUMBER = 999
+OWN_WEIGHTS = f"$str(@bundle_root) + '/{WEIGHTS}'"
 
 # MONAI puts a bundle's folder on the import path only after `initialize`, which already needs the bundle's code.
 # So this is workflows.config.bundle_root once more, in the only form that can run before that code is found.
@@ -105,7 +106,7 @@ def _forget_the_authors_run(train: Config, defaults: Config) -> None:
 def _start_from_the_model(train: Config, plan: Config) -> None:
     """A run's train.json has its labels, spacing and patch already."""
     parts = "common.workflows.further_training"
-    train["pretrained"] = f"$str(@bundle_root) + '/{WEIGHTS}'"
+    train["pretrained"] = OWN_WEIGHTS
     train["network"] = {
         "_target_": f"{parts}.pretrained_network",
         "network": "@network_def",

@@ -6,6 +6,7 @@ from importlib import metadata as installed
 from ..runtime.errors import InputError
 from ..runtime.files import read_json
 from ..workflows.config import read_config
+from ..workflows.further_training import AUTHORS_NOT_STATED
 from .configs import is_target, texts
 from .source import Config, Source
 
@@ -22,7 +23,7 @@ def describe(source: Source, configs: dict[str, Config]) -> Config:
     intended = list(read_config(source.recipe / "configs", "inference")["plan"]["labels"])
     if source.metrics is not None:
         method, what = shipped["name"].split()[0], ", ".join(structures).replace("_", " ")
-        words = {"description": f"Segments {what} in MRI. Trained with {method}"}
+        words = {"description": f"Segments {what} in MRI. Trained with {method}", "authors": AUTHORS_NOT_STATED}
         if set(structures) != set(intended):
             words |= {"name": f"{method} segmentation of {what}", "task": f"Segmentation of {what} in MRI"}
         metadata |= {key: text for key, text in words.items() if metadata.get(key) == shipped[key]}

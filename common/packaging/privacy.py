@@ -8,8 +8,9 @@ from pathlib import Path
 from ..data.cases import EXTENSIONS
 from ..runtime.errors import InputError
 from ..workflows.config import read_config
-from .configs import FIND_CODE, is_target, texts
-from .source import WEIGHTS, WORKFLOWS, Source
+from ..workflows.run_bundle import MODEL_CARD
+from .configs import FIND_CODE, OWN_WEIGHTS, is_target, texts
+from .source import LOGGING, WORKFLOWS, Source
 
 ABSOLUTE_PATH = re.compile(r"""(?:^|(?<=[\s'"`(\[=]))(?:~?/[^\s/'"]+/|~/|[A-Za-z]:[\\/]|\\\\\w|file:/)""")
 SCAN_FILE = re.compile(rf"\w(?:{'|'.join(map(re.escape, (*EXTENSIONS, '.dcm')))})(?![\w.])", re.IGNORECASE)
@@ -17,27 +18,35 @@ SHORTEST_NAME = 3  # shorter ones, such as 1 or a, are parts of innocent words a
 
 
 def refuse_leaks(source: Source, configs: Mapping[str, object], prose: Mapping[str, object]) -> None:
-    """`prose` may name files and use slashes; a config's values have no reason to."""
+    """Check all that the author may have written. What the recipe itself says is innocent."""
     shipped = [read_config(source.recipe / "configs", name) for name in (*WORKFLOWS, "metadata")]
-    innocent = {text for _, text in texts([shipped, FIND_CODE])} | {f"$str(@bundle_root) + '/{WEIGHTS}'"}
-    innocent |= set((source.recipe / "docs/README.md").read_text(encoding="utf-8").splitlines())
-    cases = {_words(name) for name in recorded_cases(source.folder) if len(name) >= SHORTEST_NAME} - {_words("")}
-    for file, content in {**configs, **prose}.items():
+    innocent = {text for _, text in texts([shipped, FIND_CODE])} | {OWN_WEIGHTS}
+    for name in (MODEL_CARD, LOGGING):
+        innocent.update((source.recipe / name).read_text(encoding="utf-8").splitlines())
+    cases = {_words(name) for name in _recorded_cases(source.folder) if len(name) >= SHORTEST_NAME} - {_words("")}
+    settings = {f"The {name} config": config for name, config in configs.items()}
+    pages = {MODEL_CARD: source.method.splitlines(), LOGGING: source.read(LOGGING).decode().splitlines()}
+    for place, content in {**settings, **prose, **pages}.items():
         for id, text in texts(content):
             if text in innocent or is_target(id):
                 continue
-            in_config = file in configs and not id.endswith("_desc_")
-            literal = not text.startswith(("$", "@")) and not id.startswith(("labels", "plan"))
-            if ABSOLUTE_PATH.search(text) or (in_config and (SCAN_FILE.search(text) or (literal and "/" in text))):
+            if ABSOLUTE_PATH.search(text) or (place in settings and _is_relative_path(id, text)):
                 kind = "a path of this machine"
             elif any(case in _words(text) for case in cases):
                 kind = "the name of a case"
             else:
                 continue
-            raise InputError(f"{file} holds {kind}{f' at {id}' if id else ''}: {text!r}. Remove it, and package again.")
+            where = f" at {id}" if isinstance(content, dict) else ""
+            raise InputError(f"{place} holds {kind}{where}: {text!r}. Remove it, and package again.")
 
 
-def recorded_cases(run: Path) -> set[str]:
+def _is_relative_path(id: str, text: str) -> bool:
+    """Expressions divide, and structures' names and descriptions are free text. Other values need no slash."""
+    free = text.startswith("$") or id.endswith("_desc_") or id.startswith(("labels", "plan", "menisci"))
+    return bool(SCAN_FILE.search(text)) or (not free and ("/" in text or "\\" in text))
+
+
+def _recorded_cases(run: Path) -> set[str]:
     """The cases that a run's own artefacts name."""
     names = {path.stem for path in run.glob("stages/*/*.npz")}
     for table in (*run.glob("*.csv"), *run.glob("stages/*/*.csv")):

@@ -13,7 +13,7 @@ from ..runtime.files import file_digest, read_json
 from ..workflows.config import find_config, read_config
 from ..workflows.run_bundle import MULTI_GPU, method_page
 
-WEIGHTS = "models/model.pt"
+WEIGHTS, LOGGING = "models/model.pt", "configs/logging.conf"
 WORKFLOWS = ("train", "inference", "evaluate")
 
 Config = dict[str, Any]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from torch import nn
 
@@ -11,6 +12,10 @@ from ..data.plan import Plan
 from ..data.split import Split
 from ..engine.weights import load, load_weights
 from ..runtime.errors import InputError, as_path
+from ..runtime.files import file_digest
+
+AUTHORS_NOT_STATED = "Not stated"
+CREDITS = ("authors", "data_source")
 
 
 def starting_weights(pretrained: object) -> Path | None:
@@ -43,3 +48,13 @@ def continued_plan(plan: Plan, split: Split, shipped_labels: dict[str, int], one
             f'The data set gives the structures other values than the model. Pass --labels "{renumbered}".'
         )
     return replace(plan, one_piece=[name for name in plan.one_piece if name in one_piece or name not in shipped_labels])
+
+
+def successor_metadata(metadata: dict[str, Any], weights: Path | None, own_weights: Path) -> dict[str, Any]:
+    """A new model has none of the scores of the bundle's own, and credits that one only if it starts from it."""
+    earlier = [{"weights_sha256": file_digest(weights)}] if weights else []
+    if weights and weights.resolve() == own_weights.resolve():
+        earlier[0] |= {key: metadata[key] for key in CREDITS if key in metadata}
+        earlier += metadata.get("earlier_models", [])
+    kept = {key: value for key, value in metadata.items() if key not in (*CREDITS, "eval_metrics")}
+    return kept | {"authors": AUTHORS_NOT_STATED, "earlier_models": earlier}

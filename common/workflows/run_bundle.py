@@ -16,7 +16,7 @@ from ..runtime.errors import InputError, as_path
 from ..runtime.files import file_digest
 from ..runtime.threads import map_threads
 from .config import find_config, model_keys, read_config, running_workflow
-from .further_training import starting_weights
+from .further_training import starting_weights, successor_metadata
 
 OF_THIS_MACHINE = ("bundle_root", "dataset_dir", "output_dir", "cache_dir", "device")
 # A run may be continued after these have changed.
@@ -46,10 +46,10 @@ def plan_run(
 
     settings = _settings(config) | {"labelled scans": _digest(labeled), "unlabelled scans": _digest(unlabeled)}
     metadata["training_scans"] = {"labeled": len(labeled), "unlabeled": len(unlabeled)}
-    metadata.pop("eval_metrics", None)  # a packaged model's, which this run replaces
-    metadata.pop("pretrained_sha256", None)
     if weights := starting_weights(pretrained):
-        settings["starting weights"] = metadata["pretrained_sha256"] = file_digest(weights)
+        settings["starting weights"] = file_digest(weights)
+    if "pretrained" in config:
+        metadata = successor_metadata(metadata, weights, root / "models/model.pt")
     configs = {
         "train": _training_config(config, read_config(source, "train")),
         "inference": _inference_config(config, read_config(source, "inference"), plan),
@@ -76,7 +76,7 @@ def _inherited_files(bundle: Path) -> dict[str, bytes]:
     paths = {name: bundle / name for name in ("configs/logging.conf", "LICENSE")} | {MODEL_CARD: method_page(bundle)}
     files = {name: path.read_bytes() for name, path in paths.items() if path.is_file()}
     if IS_COPY:  # the run's configs name this copy, which is installed nowhere
-        files |= {f"{CODE.name}/{name}": content for name, content in code_files().items()}
+        files |= {f"{CODE.name}/{name}": content for name, content in code_files(bundle / CODE.name).items()}
     return files
 
 

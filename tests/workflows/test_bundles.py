@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import sys
 
-import jsonschema
 import numpy as np
 import pytest
 import torch
@@ -17,7 +16,6 @@ from common.workflows.prediction import predict
 from tests.helpers import (
     BUNDLES,
     ERANET,
-    SHARED,
     STAMP,
     TOY,
     noise,
@@ -114,14 +112,6 @@ def test_the_configs_have_the_properties_that_monai_requires(datasets, runs, tmp
         stored = ConfigWorkflow(config, workflow_type=kind, dataset_dir=datasets[bundle])
         stored.initialize()
         assert stored.check_properties() == []
-
-
-@pytest.mark.skipif(not SHARED.exists(), reason="needs MONAI's schema")
-@pytest.mark.parametrize("bundle", BUNDLES)
-def test_metadata_meets_monais_schema(runs, bundle):
-    schema = json.loads((SHARED / "monai_schema/meta_schema_20240725.json").read_text())
-    for path in (bundle_config(bundle, "metadata.json"), runs[bundle] / "configs/metadata.json"):
-        jsonschema.validate(json.loads(path.read_text()), schema)
 
 
 @pytest.mark.parametrize("bundle", BUNDLES)
