@@ -1,0 +1,165 @@
+"""A meniscus and the tibial cartilage under it, seen from above."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import ndimage, optimize, spatial
+
+from .shadow import Shadow
+from .solid import Solid, principal_axes
+
+PARTS = ("anterior_horn", "body", "posterior_horn")
+SIZES = ("volume_ml", "thickness_mm", "max_thickness_mm", "width_mm")
+MENISCUS_MEASURES = (
+    *SIZES,
+    "extrusion_mm",
+    "coverage_percent",
+    *(f"{part}_{size}" for part in PARTS for size in SIZES),
+)
+
+RIGHT, ANTERIOR = np.eye(3)[:2]
+BODY_DEGREES = 45  # to either side of straight outwards
+TIP_DEGREES = 5  # rays this near an end only graze it
+SHORTEST_RIM_DEGREES = 80
+ROUNDNESS_MM = 2.5  # about how far a real rim strays from a circle
+OPENING_DEGREES = (20, 190)  # a ring that is more closed, or more torn, does not show which way it faces
+SLAB_MM = np.linspace(-6, 6, 25)  # the coronal levels around the middle one that extrusion is fitted to
+FLAT = 0.6  # the greatest ratio of height to breadth that still tells up from sideways
+
+_RAYS = np.stack([np.cos(np.radians(np.arange(360))), np.sin(np.radians(np.arange(360)))], axis=1)
+
+
+def plateau_axes(cartilages: Sequence[Solid], menisci: Sequence[Solid]) -> np.ndarray:
+    """Rows: two directions in the plane of the tibial plateau, and its normal."""
+    for solids in filter(None, (cartilages, menisci)):
+        # Each about its own centre, for one compartment lies higher than the other.
+        spread, axes = principal_axes(np.concatenate([each.points - each.points.mean(axis=0) for each in solids]))
+        if spread[2] < FLAT * spread[1]:
+            return axes
+    return np.eye(3)
+
+
+class Meniscus:
+    """
+    Args:
+        axes: from `plateau_axes`.
+        cartilage: the tibial cartilage of its compartment, if the mask has it.
+        outward: from the other compartment to this one, if the mask has both.
+
+    Attributes:
+        centre: that of the circle through its outer rim. A disc or a scrap takes the cartilage's, or has none.
+        outward, forward: unit directions in the plane of the plateau.
+    """
+
+    def __init__(self, solid: Solid, axes: np.ndarray, cartilage: Solid | None, outward: np.ndarray | None) -> None:
+        self.solid, self.plane, step = solid, axes[:2], min(solid.voxel_mm / 2, 0.25)
+        self.shadow, self.plateau = Shadow(solid, axes, step), cartilage and Shadow(cartilage, axes, step)
+        # This much blur takes the noise off the peaks, and little off the sharp upper edge of the rim.
+        self.heights = ndimage.gaussian_filter(self.shadow.depth, 0.4 * solid.voxel_mm / self.shadow.step)
+        self.centre = _rim_centre(self.shadow)
+        if self.centre is None and cartilage:
+            self.centre = self.plane @ cartilage.points.mean(axis=0)
+        self.widths = np.full(len(_RAYS), np.nan)
+        if self.centre is not None and not self.shadow.covers(self.centre[None])[0]:
+            self.widths = self.shadow.along_rays(self.centre, _RAYS)[0]
+        self.outward = _unit(self._facing() if outward is None else self.plane @ outward)
+        forward = np.array([-self.outward[1], self.outward[0]])
+        self.forward = forward * math.copysign(1, forward @ self.plane @ ANTERIOR)
+
+    def measures(self) -> dict[str, float]:
+        everywhere = np.ones_like(self.shadow.outline)
+        measures = self._sizes(everywhere, np.ones(len(_RAYS), bool))
+        if self.centre is not None:
+            pixels = self.part_at(self.shadow.places(everywhere) - self.centre).reshape(everywhere.shape)
+            for index, part in enumerate(PARTS):
+                sizes = self._sizes(pixels == index, self.part_at(_RAYS) == index)
+                measures |= {f"{part}_{size}": value for size, value in sizes.items()}
+        return measures | {"extrusion_mm": self.extrusion(), "coverage_percent": self.coverage()}
+
+    def part_at(self, offsets: np.ndarray) -> np.ndarray:
+        """The index in `PARTS` of each direction from the centre. Fixed angles stay put when a horn is lost."""
+        degrees = np.degrees(np.arctan2(offsets @ self.forward, offsets @ self.outward))
+        return np.digitize(-degrees, (-BODY_DEGREES, BODY_DEGREES))
+
+    def extrusion(self) -> float:
+        if self.plateau is None or not self.plateau.outline.any():
+            return math.nan
+        frame = np.array([self.outward, self.forward])
+        places = self.plateau.places(self.plateau.outline) @ frame.T
+        middle = (places.min(axis=0) + places.max(axis=0)) / 2 @ frame
+        starts = middle + SLAB_MM[:, None] * self.forward
+        meniscus, cartilage = (each.along_rays(starts, self.outward)[1] for each in (self.shadow, self.plateau))
+        found = np.isfinite(beyond := meniscus - cartilage)
+        if not found[len(found) // 2] or np.count_nonzero(found) < 5:
+            return math.nan
+        # One level alone is off by up to a voxel. A parabola evens that out, and unlike a mean it follows the rims.
+        return float(np.polyfit(SLAB_MM[found], beyond[found], 2)[-1])
+
+    def coverage(self) -> float:
+        if self.plateau is None:
+            return math.nan
+        # Where the cartilage has worn through there is still plateau.
+        return 100 * _mean(self.shadow.covers(self.plateau.places(ndimage.binary_fill_holes(self.plateau.outline))))
+
+    def _sizes(self, pixels: np.ndarray, rays: np.ndarray) -> dict[str, float]:
+        """Of the part that has these pixels of the shadow, and these rays from the centre."""
+        footprint = pixels & self.shadow.outline
+        if not footprint.any():
+            return {}
+        volume_ml = self.solid.volume_ml * float(self.shadow.depth[pixels].sum() / self.shadow.depth.sum())
+        thickness = 1000 * volume_ml / (int(footprint.sum()) * self.shadow.step**2)
+        greatest = max(thickness, float(self.heights[footprint].max()))
+        whole = ndimage.minimum_filter1d(np.isfinite(self.widths), 2 * TIP_DEGREES + 1, mode="wrap")
+        return dict(zip(SIZES, (volume_ml, thickness, greatest, _mean(self.widths[whole & rays])), strict=True))
+
+    def _facing(self) -> np.ndarray:
+        """Outward in a lone compartment: away from the ring's opening, else the header's left or right."""
+        hits = np.flatnonzero(np.isfinite(self.widths))
+        if len(hits):
+            gaps = np.diff(hits, append=hits[0] + 360)
+            if OPENING_DEGREES[0] <= gaps.max() <= OPENING_DEGREES[1]:
+                return -_RAYS[(hits[gaps.argmax()] + gaps.max() // 2) % 360]
+        right = self.plane @ RIGHT
+        if self.centre is None:
+            return right
+        return right * math.copysign(1, (self.plane @ self.solid.points.mean(axis=0) - self.centre) @ right)
+
+
+def _rim_centre(shadow: Shadow) -> np.ndarray | None:
+    """Cast rays from the ring's opening, fit a circle to where they leave it, and do so again from that centre."""
+    places = shadow.places(shadow.outline)
+    if len(places) < 4:
+        return None
+    hull = places[spatial.ConvexHull(places, qhull_options="QJ").vertices]
+    sides = np.roll(hull, -1, axis=0) - hull
+    longest = np.linalg.norm(sides, axis=1).argmax()
+    centre = hull[longest] + sides[longest] / 2
+    for _ in range(4):
+        exits = shadow.along_rays(centre, _RAYS)[1]
+        hit = np.isfinite(exits)
+        if np.count_nonzero(hit) < SHORTEST_RIM_DEGREES:
+            return None
+        centre = centre + _circle_centre(exits[hit, None] * _RAYS[hit])
+    return None if shadow.covers(centre[None])[0] else centre
+
+
+def _circle_centre(points: np.ndarray) -> np.ndarray:
+    """Points far off the circle, such as those on the horns' cut ends, count for little."""
+    centre = np.linalg.lstsq(np.c_[2 * points, np.ones(len(points))], (points**2).sum(axis=1), rcond=None)[0][:2]
+    start = [*centre, np.linalg.norm(points - centre, axis=1).mean()]
+
+    def misses(circle: np.ndarray) -> np.ndarray:
+        return np.linalg.norm(points - circle[:2], axis=1) - circle[2]
+
+    return optimize.least_squares(misses, start, loss="cauchy", f_scale=ROUNDNESS_MM).x[:2]
+
+
+def _unit(vector: np.ndarray) -> np.ndarray:
+    angle = math.atan2(vector[1], vector[0])
+    return np.array([math.cos(angle), math.sin(angle)])
+
+
+def _mean(values: np.ndarray) -> float:
+    defined = values[np.isfinite(values)]
+    return float(defined.mean()) if len(defined) else math.nan

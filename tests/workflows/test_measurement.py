@@ -1,0 +1,107 @@
+import csv
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from nibabel.affines import apply_affine
+
+from common.__main__ import main
+from common.data.grid import Volume
+from common.data.writing import write_mask
+from common.runtime.errors import InputError
+from common.workflows.evaluation import evaluate
+from common.workflows.measurement import measure
+from tests.helpers import box, noise, save
+from tests.morphometry.shapes import KNEE, knee
+from tests.writers import TO_LPS, write_segmentation
+
+AFFINE = np.array([[0, -2.0, 0, 30], [1, 0, 0, -40], [0, 0, -1, 5], [0, 0, 0, 1]])
+
+
+def rows(folder):
+    with (folder / "cases.csv").open(encoding="utf-8") as file:
+        return {(row["case"], row["structure"]): row for row in csv.DictReader(file)}
+
+
+def test_predicted_masks_are_evaluated_and_measured_and_neither_replaces_the_other(tmp_path):
+    masks, whole = tmp_path / "masks", knee((1, 1, 1))
+    save(masks / "a.nii.gz", *whole)
+    save(masks / "=1+1.nii.gz", whole.array * (whole.array != 2), whole.affine)
+    (masks / "labels.json").write_text(json.dumps(KNEE))
+    evaluate(masks, masks)
+    scores = {path: path.read_bytes() for path in masks.iterdir()}
+    for _ in range(2):
+        summary = measure(masks)
+    with pytest.raises(InputError, match="not an earlier measurement"):
+        measure(masks, masks)
+    assert all(path.read_bytes() == content for path, content in scores.items())
+    with pytest.raises(InputError, match="not an earlier evaluation"):
+        evaluate(masks, masks, masks / "measurements")
+    table = rows(masks / "measurements")
+    for column in ("volume_ml", "thickness_mm", "width_mm", "extrusion_mm", "coverage_percent"):
+        assert float(table["a", "medial_meniscus"][column]) == summary["structures"]["medial_meniscus"][column]["mean"]
+        assert table["'=1+1", "medial_meniscus"][column] == ""
+    assert table["a", "medial_tibial_cartilage"]["width_mm"] == ""
+    assert summary["structures"]["medial_meniscus"]["missing"] == 1
+    assert summary == json.loads((masks / "measurements/summary.json").read_text())
+
+
+def test_labels_choose_the_structures_and_other_values_are_listed(tmp_path, capsys):
+    path = save(tmp_path / "a.nii", box(value=255) + box(value=9, start=0, stop=2), AFFINE)
+    assert list(measure(path)["structures"]) == ["label_9", "label_255"]
+    assert "no names" in capsys.readouterr().out
+    main(["measure", str(path), "--labels", "atrial_challenge", "--output_dir", str(tmp_path / "out")])
+    assert "count as background: 9." in capsys.readouterr().out
+    (row,) = rows(tmp_path / "out").values()
+    assert (row["structure"], float(row["volume_ml"]), round(float(row["ap_diameter_mm"]))) == ("left_atrium", 2, 10)
+    with pytest.raises(InputError, match="values 9, 255, none of them"):
+        measure(path, labels="iwoai")
+
+
+def test_segments_are_known_by_their_names_or_renamed(tmp_path):
+    ours = tmp_path / "a.seg.nrrd"
+    write_mask(ours, Volume(box(value=7), AFFINE), tmp_path / "scan", labels={"vein": 3, "left_atrium": 7})
+    write_segmentation(tmp_path / "b.seg.nrrd", [box(value=3)], AFFINE, [("Left atrium", 0, 3)])
+    structures = measure(tmp_path)["structures"]
+    assert structures["left_atrium"]["volume_ml"] == {"mean": 2, "sd": 0, "cases": 2}
+    assert structures["vein"]["missing"] == 2
+    assert measure(ours, labels={"la": 7})["structures"]["la"]["sphericity"]["cases"] == 1
+
+
+def test_bad_masks_are_named_and_the_others_measured(tmp_path):
+    save(tmp_path / "good.nii.gz", box(), AFFINE)
+    save(tmp_path / "empty.nii.gz", box(value=0), AFFINE)
+    save(tmp_path / "scan.nii.gz", (noise() * 250).astype(np.uint8))
+    (tmp_path / "broken.nii.gz").write_bytes(b"nothing")
+    for labels in (None, {"label_1": 1}):
+        with pytest.raises(InputError, match=r"(?s)2 of the masks failed.*broken.*scan.nii.gz holds 249"):
+            measure(tmp_path, labels=labels)
+        volumes = {case: row["volume_ml"] for (case, _), row in rows(tmp_path / "measurements").items()}
+        assert volumes == {"empty": "", "good": "2.0"}
+    with pytest.raises(InputError, match="hold only the values 0"):
+        measure(tmp_path / "empty.nii.gz")
+
+
+def test_a_mesh_lies_on_its_mask_and_replaces_only_a_mesh_of_ours(tmp_path):
+    path, mesh = save(tmp_path / "a.nii", box(), AFFINE), tmp_path / "measurements/meshes/a.left-right.stl"
+    measure(path, labels={"left/right": 1}, meshes=True)
+    content = mesh.read_bytes()
+    corners = np.frombuffer(content, [("vectors", "<f4", (4, 3)), ("", "<u2")], offset=84)["vectors"][:, 1:]
+    assert len(corners) == int.from_bytes(content[80:84], "little") and b"SPACE=LPS" in content[:80]
+    indices = apply_affine(np.linalg.inv(TO_LPS @ AFFINE), corners.reshape(-1, 3))
+    assert np.allclose([indices.min(axis=0), indices.max(axis=0)], [[4.5], [14.5]], atol=0.25)
+    measure(save(path, box(value=0), AFFINE), labels={"left/right": 1}, meshes=True)
+    assert not mesh.exists()
+    mesh.write_bytes(b"solid edited")
+    with pytest.raises(InputError, match="not an earlier mesh"):
+        measure(path, labels={"left/right": 1}, meshes=True)
+    assert mesh.read_bytes() == b"solid edited"
+
+
+def test_measuring_does_not_import_torch(tmp_path):
+    arguments = ["measure", str(save(tmp_path / "a.nii", box(value=255))), "--labels", "atrial_challenge", "--meshes"]
+    program = f"import sys; from common.__main__ import main; main({arguments}); assert 'torch' not in sys.modules"
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
+    assert "Check the voxel size of a" in done.stdout
