@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 from scipy import ndimage
@@ -79,7 +80,8 @@ def check_split(split: Split, labels: object = None, sole_structure: str | None 
     # Test scans are opened only to see whether one is also a training scan. Their labels stay closed.
     test = [without_label(case) for case in split.test]
     parts = {"labelled": split.labeled, "unlabelled": split.unlabeled, "validation": split.validation, "test": test}
-    report = Report(inspections={part: map_threads(inspect, cases) for part, cases in parts.items()})
+    found = iter(map_threads(inspect, [case for cases in parts.values() for case in cases]))
+    report = Report(inspections={part: list(islice(found, len(cases))) for part, cases in parts.items()})
     for part, inspections in report.inspections.items():
         for inspection in inspections:
             (report.notes if part == "test" else report.problems).extend(inspection.problems)

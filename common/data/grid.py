@@ -8,6 +8,8 @@ from scipy import ndimage
 
 from ..runtime.errors import InputError
 
+SLAB_VOXELS = 2**17
+
 
 class Grid(NamedTuple):
     shape: tuple[int, ...]
@@ -65,6 +67,19 @@ class Volume(NamedTuple):
 
     def turned(self, turn: np.ndarray) -> "Volume":
         return Volume(orientations.apply_orientation(self.array, turn), self.grid.turned(turn).affine)
+
+
+def contiguous(array: np.ndarray) -> np.ndarray:
+    """A 3D array in C order. Transposing a file's voxels slab by slab, in the cache, is several times as fast."""
+    fastest = int(np.abs(array.strides).argmin())
+    if fastest == 2:
+        return np.ascontiguousarray(array)
+    result = np.empty(array.shape, array.dtype)
+    source, target = (np.moveaxis(each, 1 - fastest, 0) for each in (array, result))
+    step = max(1, SLAB_VOXELS // source[0].size)
+    for start in range(0, len(source), step):
+        target[start : start + step] = source[start : start + step].copy("K")
+    return result
 
 
 def mask_onto(mask: Volume, grid: Grid, name: object) -> np.ndarray:

@@ -5,6 +5,7 @@ import torch
 from monai.data import MetaTensor
 from monai.transforms import MapTransform
 
+from ..data.masks import bounding_box
 from .loading import current_grid
 
 
@@ -15,10 +16,11 @@ class ClassMapTransform(MapTransform):
         result = dict(data)
         for key in self.key_iterator(result):
             classes = data[key].as_tensor()[0].numpy().copy()
-            self.clean(classes, current_grid(data[key]).spacing)
+            if (occupied := classes[bounding_box(classes)]).size:
+                self.clean(occupied, current_grid(data[key]).spacing)
             result[key] = MetaTensor(torch.from_numpy(classes)[None], meta=data[key].meta)
         return result
 
     def clean(self, classes: np.ndarray, spacing: np.ndarray) -> None:
-        """Change `classes` in place."""
+        """Change `classes`, which is cut down to the box around its structures, in place."""
         raise NotImplementedError

@@ -1,4 +1,5 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import reduce
 
 import numpy as np
 from monai.config import KeysCollection
@@ -31,23 +32,33 @@ class KeepCompartmentsd(ClassMapTransform):
         self.pairs = pairs
 
     def clean(self, classes: np.ndarray, spacing: np.ndarray) -> None:
-        if not self.pairs or not classes.any():
+        if not self.pairs:
             return
-        classes = classes[bounding_box(classes)]
-        if (divide := _divide(np.isin(classes, self.pairs).sum((1, 2)), spacing[0])) is not None:
-            votes, length = self._describe(classes[:divide]) - self._describe(classes[divide:])
+        voxels = _where(_any_of(classes, np.ravel(self.pairs)))
+        if (divide := _divide(np.bincount(voxels[0], minlength=len(classes)), spacing[0])) is not None:
+            called, first = classes[voxels], voxels[0] < divide
+            votes, length = np.subtract(*(self._describe(called[side], voxels[2][side]) for side in (first, ~first)))
             lateral_first = votes >= np.clip(LENGTH_WEIGHT * length, -DECISIVE_LEAD, DECISIVE_LEAD)
             for pair in self.pairs:
                 _assign_sides(classes, divide, *(pair if lateral_first else pair[::-1]))
-        for index in np.ravel(self.pairs):
+        for index in np.ravel(self.pairs).tolist():
             _drop_strays(classes, index, spacing)
 
-    def _describe(self, compartment: np.ndarray) -> np.ndarray:
-        """The share of its voxels that are called lateral, and the logarithm of its length from front to back."""
-        voxels = np.nonzero(np.isin(compartment, self.pairs))
-        votes = np.isin(compartment[voxels], [lateral for lateral, _ in self.pairs]).mean()
-        length = np.ptp(np.percentile(voxels[2], (2, 98))) + 1
+    def _describe(self, called: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The share of a compartment's voxels that are called lateral, and the logarithm of its AP length."""
+        votes = _any_of(called, [lateral for lateral, _ in self.pairs]).mean()
+        length = np.ptp(np.percentile(columns, (2, 98))) + 1
         return np.array([votes, np.log(length)])
+
+
+def _any_of(classes: np.ndarray, indices: Iterable[int]) -> np.ndarray:
+    """As `np.isin`, which is ten times as slow for a few values."""
+    return reduce(np.logical_or, (classes == int(index) for index in indices))
+
+
+def _where(mask: np.ndarray) -> tuple[np.ndarray, ...]:
+    """As `np.nonzero`, which is fast only along one axis."""
+    return np.unravel_index(np.flatnonzero(mask), mask.shape)
 
 
 def _divide(voxels: np.ndarray, spacing: float) -> int | None:
@@ -64,9 +75,11 @@ def _divide(voxels: np.ndarray, spacing: float) -> int | None:
 
 
 def _assign_sides(classes: np.ndarray, divide: int, first: int, second: int) -> None:
-    pieces = connected_pieces(np.isin(classes, (first, second)))
-    voxels = np.nonzero(pieces)
-    piece, in_first = pieces[voxels], voxels[0] < divide
+    tissue = _any_of(classes, (first, second))
+    box, voxels = bounding_box(tissue), _where(tissue)
+    if not voxels[0].size:
+        return
+    piece, in_first = connected_pieces(tissue[box])[tissue[box]], voxels[0] < divide
     share = (np.bincount(piece, in_first) / np.bincount(piece).clip(1))[piece]
     # A horn may reach across the middle, so pieces move whole, unless they join the two sides.
     in_first = np.where(np.maximum(share, 1 - share) >= ONE_SIDED_SHARE, share > 0.5, in_first)
@@ -74,9 +87,13 @@ def _assign_sides(classes: np.ndarray, divide: int, first: int, second: int) -> 
 
 
 def _drop_strays(classes: np.ndarray, index: int, spacing: np.ndarray) -> None:
+    classes = classes[bounding_box(classes == index)]
+    if not classes.size:
+        return
     pieces = connected_pieces(classes == index)
     corners = np.array([[(span.start, span.stop) for span in box] for box in ndimage.find_objects(pieces)])
     if len(corners) > 1:
         main = corners[np.bincount(pieces[pieces > 0]).argmax() - 1]
         gaps = np.maximum(corners[..., 0] - main[:, 1], main[:, 0] - corners[..., 1]).clip(0) * spacing
-        classes[np.append(False, np.linalg.norm(gaps, axis=1) > MOST_STRAY_MM)[pieces]] = 0
+        if (strays := np.linalg.norm(gaps, axis=1) > MOST_STRAY_MM).any():
+            classes[np.append(False, strays)[pieces]] = 0

@@ -22,5 +22,6 @@ class KeepLargestPieced(ClassMapTransform):
         for index, box in enumerate(ndimage.find_objects(classes) if self.classes else [], 1):
             if box and index in self.classes:
                 pieces = connected_pieces(classes[box] == index)
-                largest = np.bincount(pieces[pieces > 0]).argmax()
-                classes[box][(pieces > 0) & (pieces != largest)] = 0
+                if pieces.max() > 1:
+                    largest = np.bincount(pieces[pieces > 0]).argmax()
+                    classes[box][(pieces > 0) & (pieces != largest)] = 0

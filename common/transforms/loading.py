@@ -9,7 +9,7 @@ from monai.data import MetaTensor
 from monai.transforms import MapTransform
 
 from ..data.cases import Case
-from ..data.grid import Grid
+from ..data.grid import Grid, contiguous
 from ..data.labels import to_classes
 from ..data.reading import read_image, read_label
 
@@ -42,7 +42,7 @@ class LoadLabeld(MapTransform):
             image = data[self.image_key]
             case = _case(data, label=key) | {"image": image.meta["filename_or_obj"]}
             mask = read_label(case, self.labels, turned_scan_grid(image)).array
-            result[key] = torch.from_numpy(np.ascontiguousarray(to_classes(mask, self.labels)))[None]
+            result[key] = torch.from_numpy(to_classes(contiguous(mask), self.labels))[None]
         return result
 
 

@@ -1,6 +1,6 @@
 """From logits on the working grid to a mask on the scan's own."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from torch import Tensor
 
 from ..data.grid import Volume
 from ..data.labels import to_values
+from ..data.masks import bounding_box
 from .loading import scan_grid, turned_scan_grid
 from .working_grid import resize
 
@@ -43,17 +44,24 @@ class ToScanGridd(MapTransform):
         turned, original = turned_scan_grid(image), scan_grid(image)
         for key in self.key_iterator(result):
             classes = Volume(data[key].as_tensor()[0].numpy(), turned.affine).turned(turned.turn_onto(original)).array
-            mask = torch.from_numpy(np.ascontiguousarray(to_values(classes, self.labels)))
-            result[key] = MetaTensor(mask[None], meta=image.meta | {"affine": torch.from_numpy(original.affine)})
+            box = bounding_box(classes)
+            values = to_values(classes[box], self.labels)
+            mask = np.zeros(classes.shape, values.dtype, order="F")  # as files hold it
+            mask[box] = values
+            meta = image.meta | {"affine": torch.from_numpy(original.affine)}
+            result[key] = MetaTensor(torch.from_numpy(mask)[None], meta=meta)
         return result
 
 
 def likeliest_class(logits: Tensor, shape: tuple[int, ...]) -> Tensor:
     """The argmax at another resolution. Going class by class bounds memory, and beats `argmax` on a CPU."""
-    channels = (resize(channel[None], shape)[0] for channel in logits)
-    best = next(channels)
+    best, *others = logits
+    channels: Iterable[Tensor] = others
+    if best.shape != shape:  # leads over the background save one resampling
+        background, best = best.float(), best.new_zeros(())
+        channels = (resize((channel - background)[None], shape)[0] for channel in others)
     classes = torch.zeros(shape, dtype=torch.uint8, device=logits.device)
     for index, channel in enumerate(channels, 1):
-        classes.masked_fill_(channel > best, index)
-        best = torch.maximum(best, channel)
+        classes = torch.maximum(classes, (channel > best).view(torch.uint8).mul_(index))
+        best = torch.maximum(best, channel) if index < len(others) else best
     return classes

@@ -1,7 +1,6 @@
 import math
 from collections.abc import Mapping
 
-import numpy as np
 import torch
 from monai.config import KeysCollection
 from monai.data import MetaTensor
@@ -9,7 +8,7 @@ from monai.transforms import MapTransform
 from torch import Tensor
 from torch.nn import functional
 
-from ..data.grid import Volume
+from ..data.grid import Volume, contiguous
 from ..data.reading import MOST_VOXELS
 from ..runtime.errors import InputError
 from .loading import current_grid
@@ -39,7 +38,7 @@ class ToWorkingGridd(MapTransform):
                     f"{image.meta['filename_or_obj']} would be {working.shape} voxels at {self.spacing} mm; "
                     f"the limit is {MOST_VOXELS:,}. Its header gives {grid.spacing.round(3).tolist()} mm."
                 )
-            voxels = resize(torch.from_numpy(np.ascontiguousarray(turned.array))[None], working.shape)
+            voxels = resize(torch.from_numpy(contiguous(turned.array))[None], working.shape)
             result[key] = MetaTensor(voxels, meta=image.meta | {"affine": torch.from_numpy(working.affine)})
         return result
 
