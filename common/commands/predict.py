@@ -21,6 +21,9 @@ def predict(
         overwrite: replace masks that exist and differ.
         volume: which volume to take from a 4D file or a DICOM folder of several series; by default as in training.
     """
-    from ..workflows.prediction import predict
+    from ..runtime.startup import heavy_imports
+
+    with heavy_imports():
+        from ..workflows.prediction import predict
 
     predict(run, scans, output_dir, device, stage, overwrite, volume, mask_format)

@@ -1,8 +1,11 @@
 """Ignite evaluators that segment whole scans: one writes the masks, the other scores them."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from functools import partial, reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from ignite.engine import Events
@@ -11,22 +14,42 @@ from monai.engines import Evaluator
 from monai.inferers import Inferer
 from monai.transforms import Compose
 from torch import nn
+from tqdm import tqdm
 
 from ..data.cases import Case, case_name, folders_of
 from ..data.grid import Volume
-from ..data.reading import read_mask
+from ..data.reading import read_grid, read_mask
 from ..data.writing import mask_suffix, write_mask
-from ..runtime.devices import as_device, place
+from ..frozen import freeze
+from ..runtime import ranks
+from ..runtime.devices import as_device, uses_bfloat16
 from ..runtime.errors import InputError, as_flag, as_path
 from ..runtime.files import read_json, write_json
+from ..runtime.threads import map_ahead, thread_count
 from ..sampling.dataset import apply_transforms
 from .batch_review import BatchReview, describe_model
-from .doubt import measure_doubt
+from .doubt import Doubt, measure_doubt
 from .evaluation import LABELS_FILE, Row, score_case, summarise
+
+Result = TypeVar("Result")
+
+MOST_VOXELS_AHEAD = 2**28  # of the scans that are read before their turn, going by the first one's size
+
+
+class Scan(NamedTuple):
+    """A case on its way to a mask: its data dictionary, and the postprocessing that it has still to go through."""
+
+    case: Case
+    data: dict
+    waiting: Sequence[Callable]
+    doubt: Doubt = Doubt(0, 0)
 
 
 class ScanEvaluator(Evaluator):
-    """Takes each case of `dataset` from its file to a mask on its own grid."""
+    """Takes each case of `dataset` from its file to a mask on its own grid.
+
+    While the network works on one scan, threads read the next few and finish the last few.
+    """
 
     def __init__(
         self,
@@ -43,57 +66,120 @@ class ScanEvaluator(Evaluator):
         self.postprocessing, self.labels = postprocessing, labels
 
     def segment(self, case: Case) -> Volume:
-        return self._mask(self._infer(case))
+        return self._mask(self._infer(self._read(case), self._frozen()))
 
-    def _infer(self, case: Case) -> dict:
-        """The preprocessed scan as `image`, and its logits as `pred`."""
-        data = apply_transforms(self.preprocessing, case)
-        network = place(self.network, self.state.device).eval()
-        with torch.no_grad():
-            data["pred"] = self.inferer(data["image"].as_tensor()[None].to(self.state.device), network)[0]
-        return data
+    def run(self, global_epoch: int = 1) -> None:  # type: ignore[override]
+        if not self.state.epoch_length:
+            return
+        cases, network = list(self.data_loader), self._frozen()
+        threads = self._threads(cases[0])
+        # The network stays in this thread, because cuDNN keeps its choice of kernels for each thread apart.
+        read = map_ahead(partial(_attempt, self._read), cases, threads)
+        inferred = (_attempt(partial(self._infer, network=network), scan) for scan in read)
+        self.results = map_ahead(partial(_attempt, self._finish), inferred, threads)
+        with closing(read), closing(self.results):
+            super().run(global_epoch)
 
-    def _mask(self, data: dict) -> Volume:
-        mask = apply_transforms(self.postprocessing, data)["pred"]
-        return Volume(mask.as_tensor()[0].numpy(), mask.affine.numpy())
+    def _frozen(self) -> nn.Module:
+        device = self.state.device
+        return freeze(self.network, device, uses_bfloat16(getattr(self.inferer, "precision", "float32"), device))
+
+    def _threads(self, first: Case) -> int:
+        """For reading, and as many again for finishing. On a CPU the network needs the cores too."""
+        grid = _attempt(read_grid, first)
+        fitting = 1 if isinstance(grid, InputError) else MOST_VOXELS_AHEAD // math.prod(grid.shape)
+        return max(1, min(fitting, thread_count() // (2 if self.state.device.type == "cpu" else 1)))
+
+    def _read(self, case: Case) -> Scan:
+        return Scan(case, apply_transforms(self.preprocessing, case), self.postprocessing.flatten().transforms)
+
+    @torch.no_grad()
+    def _infer(self, scan: Scan, network: nn.Module) -> Scan:
+        """Also applies the transforms that take logits, so that only one scan's are held at a time."""
+        image, waiting = scan.data["image"], list(scan.waiting)
+        data = scan.data | {"pred": self.inferer(image.as_tensor()[None].to(self.state.device), network)[0]}
+        doubt = measure_doubt(data["pred"], image)
+        while waiting and data["pred"].is_floating_point():
+            data = waiting.pop(0)(data)
+        return Scan(scan.case, data, waiting, doubt)
+
+    def _mask(self, scan: Scan) -> Volume:
+        mask = reduce(lambda data, transform: transform(data), scan.waiting, scan.data)["pred"]
+        return Volume(mask.as_tensor()[0].cpu().numpy(), mask.affine.numpy())
+
+    def _finish(self, scan: Scan) -> dict:
+        """What becomes of a scan once the network is done with it. Several threads call it at once."""
+        raise NotImplementedError
+
+
+def _attempt(function: Callable[[Any], Result], item: Any) -> Result | InputError:
+    """One scan's fault takes its place in the line, so that the scans behind it go on."""
+    try:
+        return item if isinstance(item, InputError) else function(item)
+    except InputError as error:
+        return InputError(str(error))  # without its traceback, which would keep the scan in memory
 
 
 class Predictor(ScanEvaluator):
-    """Writes a mask for each scan, and a report. A bad scan does not stop the others, but fails the run at its end."""
+    """Writes a mask for each scan, and a report. A bad scan does not stop the others, but fails the run at its end.
+
+    Under torchrun each rank segments a share of the scans, the first reports on them all, and all fail together.
+    """
 
     def __init__(
         self, output_dir: str | Path, overwrite: bool = False, mask_format: str = "nifti", **parts: Any
     ) -> None:
         super().__init__(**parts)
-        self.suffix = mask_suffix(mask_format, list(self.data_loader))
+        self.cases = list(self.data_loader)
+        self.data_loader = ranks.share(self.cases)
+        self.state.epoch_length = len(self.data_loader)
+        self.suffix = mask_suffix(mask_format, self.cases)
         self.output_dir, self.overwrite = as_path(output_dir, "output_dir"), as_flag(overwrite, "overwrite")
         self.model = describe_model(self.labels)
 
     def run(self, global_epoch: int = 1) -> None:  # type: ignore[override]
-        if self.output_dir.resolve() in {folder.resolve() for folder in folders_of(self.data_loader)}:
+        if len(set(ranks.gather((self.output_dir, *map(case_name, self.cases))))) > 1:
+            raise InputError("The ranks were given different scans or output folders. Give all the same command.")
+        with ranks.together():
+            if ranks.is_first():
+                self._claim_folder()
+        self.faults: list[str] = []
+        self.review = BatchReview(self.output_dir, self.model)
+        quiet = None if ranks.is_first() else True  # None shows the bar in a terminal alone
+        with tqdm(total=len(self.data_loader), unit="scan", delay=2, leave=False, disable=quiet) as self.bar:
+            super().run(global_epoch)
+        shares = ranks.gather((self.faults, self.review.entries))
+        self.faults = [fault for faults, _ in shares for fault in faults]
+        self.review.entries = {name: entry for _, entries in shares for name, entry in entries.items()}
+        with ranks.together():
+            if ranks.is_first():
+                print(f"Wrote {len(self.cases) - len(self.faults)} masks to {self.output_dir}.")
+                self.review.write(self.faults)
+        if self.faults:
+            raise InputError("\n  ".join([f"{len(self.faults)} of the scans failed:", *self.faults]))
+
+    def _claim_folder(self) -> None:
+        if self.output_dir.resolve() in {folder.resolve() for folder in folders_of(self.cases)}:
             raise InputError(f"{self.output_dir} holds the scans or their labels. Choose another --output_dir.")
         names = self.output_dir / LABELS_FILE
         if names.exists() and read_json(names) != self.labels and not self.overwrite:
             raise InputError(f"{names} exists and differs. Choose another --output_dir, or pass --overwrite.")
         write_json(names, self.labels)
-        self.faults: list[str] = []
-        self.review = BatchReview(self.output_dir, self.model)
-        super().run(global_epoch)
-        print(f"Wrote {self.state.epoch_length - len(self.faults)} masks to {self.output_dir}.")
-        self.review.write(self.faults)
-        if self.faults:
-            raise InputError("\n  ".join([f"{len(self.faults)} of the scans failed:", *self.faults]))
+
+    def _path(self, case: Case) -> Path:
+        return self.output_dir / f"{case_name(case)}{self.suffix}"
+
+    def _finish(self, scan: Scan) -> dict:
+        case, mask, path = scan.case, self._mask(scan), self._path(scan.case)
+        write_mask(path, mask, Path(case["image"]), self.overwrite, self.labels, case.get("volume"))
+        self.review.add(case, path, mask, scan.doubt)
+        return {"mask": path}
 
     def _iteration(self, engine: Any, case: Any) -> dict:
-        path = self.output_dir / f"{case_name(case)}{self.suffix}"
-        try:
-            data = self._infer(case)
-            doubt, mask = measure_doubt(data["pred"], data["image"]), self._mask(data)
-            write_mask(path, mask, Path(case["image"]), self.overwrite, self.labels, case.get("volume"))
-            self.review.add(case, path, mask, doubt)
-        except InputError as error:
-            self.faults.append(str(error))
-        return {"mask": path}
+        if isinstance(result := next(self.results), InputError):
+            self.faults.append(str(result))
+        self.bar.update()
+        return {"mask": self._path(case)}
 
 
 class Validator(ScanEvaluator):
@@ -107,16 +193,22 @@ class Validator(ScanEvaluator):
 
     def run(self, global_epoch: int = 1) -> None:  # type: ignore[override]
         self.rows: list[Row] = []
-        if self.state.epoch_length:
-            super().run(global_epoch)
+        super().run(global_epoch)
 
     def assess(self, case: Case) -> dict:
-        mask, reference = self.segment(case), read_mask(case, self.labels)
+        return self._score(case, self.segment(case))
+
+    def _finish(self, scan: Scan) -> dict:
+        return self._score(scan.case, self._mask(scan))
+
+    def _score(self, case: Case, mask: Volume) -> dict:
+        reference = read_mask(case, self.labels)
         rows = score_case(case_name(case), mask, reference, self.labels)
         return {"case": case, "mask": mask, "reference": reference, "scores": rows}
 
     def _iteration(self, engine: Any, case: Any) -> dict:
-        assessed = self.assess(case)
+        if isinstance(assessed := next(self.results), InputError):
+            raise assessed
         self.rows += assessed["scores"]
         return assessed
 

@@ -3,6 +3,7 @@
 import math
 
 from common.data.layouts import find_scans
+from common.reports.gallery import MOST_PICTURES
 from common.workflows.evaluation import evaluate
 from common.workflows.prediction import predict
 
@@ -13,7 +14,7 @@ from .scans import STAMP
 
 WHOLE_VOXELS = 10**7
 # How many scans each side predicts, by (on a GPU, whole scans). The baseline needs far longer for each.
-OURS = {(True, False): 101, (True, True): 17, (False, False): 11, (False, True): 3}
+OURS = {(True, False): 105, (True, True): 21, (False, False): 15, (False, True): 3}
 THEIRS = {(True, False): 6, (True, True): 1, (False, False): 1, (False, True): 1}
 
 
@@ -27,19 +28,20 @@ def batch(bench, scans, count):
     return folder
 
 
-def in_a_batch(bench, run, first, scans, output):
-    """What each further scan adds to a call that has to read the config and the weights anyway."""
+def in_a_batch(bench, run, few, scans, output):
+    """What each further scan adds to a call that has to read the weights and draw a report's pictures anyway."""
     times = [now(bench.device)]
-    for given, masks in ((first, bench.scratch()), (first, bench.scratch()), (scans, output)):
+    for given, masks in ((find_scans(few)[0]["image"], bench.scratch()), (few, bench.scratch()), (scans, output)):
         predict(run, given, masks, bench.device)
         times.append(now(bench.device))
-    alone, together, count = times[2] - times[1], times[3] - times[2], len(list(output.glob("*.nii.gz")))
-    return {"seconds": (together - alone) / (count - 1), "scans": count, "batch_seconds": together}
+    short, long, count = times[2] - times[1], times[3] - times[2], len(find_scans(scans))
+    return {"seconds": (long - short) / (count - len(find_scans(few))), "scans": count, "batch_seconds": long}
 
 
 def prediction(bench, scans):
     run, size = bench.trained(scans), (bench.gpu, math.prod(scans.shapes[0]) > WHOLE_VOXELS)
-    ours = bench.measure(in_a_batch, run, batch(bench, scans, 1), batch(bench, scans, OURS[size]), bench.scratch())
+    few, many = (batch(bench, scans, count) for count in (min(MOST_PICTURES, OURS[size] // 3), OURS[size]))
+    ours = bench.measure(in_a_batch, run, few, many, bench.scratch())
     side = baseline.field_windows if scans.bundle == STAMP else baseline.own_network
     theirs = bench.measure(side, run, batch(bench, scans, THEIRS[size]), bench.scratch())
     what = f"a scan of {scans}, against " + ("windows at 18x18x4" if scans.bundle == STAMP else "slice by slice")
