@@ -1,13 +1,15 @@
 """Compilation and CUDA graphs. They live here, outside the networks and methods."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from importlib.util import find_spec
 
 import torch
 from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves
 
 from ..runtime.devices import as_device, keep_freed_memory, uses_bfloat16
 from ..runtime.errors import as_flag
+from ..sampling import Pool
 
 Step = Callable[[], dict[str, Tensor]]
 
@@ -32,13 +34,16 @@ class Acceleration:
         self.compile = None if compile is None else as_flag(compile, "compile")
         self.graphs = graphs and self.device.type == "cuda"
 
-    def prepare(self, step: Step, parts: Iterable[nn.Module], run_steps: int) -> Step:
+    def prepare(self, step: Step, parts: Iterable[nn.Module], pools: Sequence[Pool], run_steps: int) -> Step:
         """Compile each of the step's parts, and capture the whole."""
         if self.device.type == "cpu":
             keep_freed_memory()
         worthwhile = self.device.type == "cuda" and run_steps >= STEPS_WORTH_COMPILING and find_spec("triton")
         if worthwhile if self.compile is None else self.compile:
             torch._dynamo.config.recompile_limit = 64  # each batch size of each part is compiled for its own shapes
+            for table in tree_leaves(pools):
+                if table is not None:  # so that a compiled sampler serves other stages, and other data
+                    torch._dynamo.maybe_mark_dynamic(table, 0)
             for part in parts:
                 if "forward" not in vars(part):
                     part.forward = torch.compile(part.forward, dynamic=False)
@@ -70,7 +75,8 @@ class CapturedStep:
             torch.cuda.current_stream().wait_stream(self.stream)
             return outputs
         if self.calls == WARMUP_STEPS + 1:
-            with torch.cuda.graph(self.graph, stream=self.stream):
+            # The threads that stream scans, and NCCL's own, go on using the device meanwhile.
+            with torch.cuda.graph(self.graph, stream=self.stream, capture_error_mode="thread_local"):
                 self.outputs = self.step()
         self.graph.replay()
         return self.outputs

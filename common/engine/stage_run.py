@@ -69,7 +69,7 @@ class StageRun:
         self._refill()
         self.clock = Clock(torch.zeros((), device=self.device), steps)
         parts = [stage.labeled, *([stage.unlabeled] if stage.unlabeled else []), *stage.method.children()]
-        self.accelerated_step = acceleration.prepare(self.step, parts, run_steps)
+        self.accelerated_step = acceleration.prepare(self.step, parts, self.pools, run_steps)
         self.readings: list[tuple[int, float]] = []
 
     def step(self) -> dict[str, Tensor]:

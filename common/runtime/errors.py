@@ -19,7 +19,8 @@ def report_input_errors_briefly() -> None:
 
 def _report(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
     cause: BaseException | None = error
-    while cause is not None and not isinstance(cause, InputError):
+    # By name, for a packaged bundle raises its own copy of the class.
+    while cause is not None and type(cause).__name__ != InputError.__name__:
         if str(cause).startswith("Failed to instantiate") and "unexpected keyword argument" in str(cause.__cause__):
             cause = InputError(f"Unknown option in the config: {cause.__cause__}.")
         else:

@@ -19,6 +19,7 @@ device: {_target_: common.runtime.devices.best_device}
 precision: auto
 compile: null
 graphs: true
+pool_gb: null  # the most memory that scans take on the device; a larger collection is streamed
 cache_dir: "$@run_folder.cache_dir"
 epoch_length: 100
 val_interval: 20
@@ -174,6 +175,7 @@ train:
     - {_target_: common.engine.ProgressBar}
     - {_target_: common.engine.TensorBoardLog, log_dir: "$@run_folder.path / 'logs'"}
     - {_target_: ValidationHandler, validator: "@validate#evaluator", interval: "@val_interval"}
+    - {_target_: common.workflows.run_report.RunReport}
   trainer:
     _target_: common.engine.Trainer
     network: "@network"
@@ -192,6 +194,7 @@ train:
     max_epochs: {_target_: common.engine.trainer.count_epochs, max_steps: "@max_steps", epoch_length: "@epoch_length"}
     epoch_length: "@epoch_length"
     seed: "@seed"
+    pool_gb: "@pool_gb"
     validator: "@validate#evaluator"
     train_handlers: "@train#handlers"
 validate:
