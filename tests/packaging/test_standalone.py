@@ -4,9 +4,6 @@ import json
 import shutil
 import subprocess
 import sys
-from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
-from threading import Thread
 
 import numpy as np
 import pytest
@@ -16,6 +13,7 @@ from monai.bundle import ConfigWorkflow
 from common.packaging.build import package
 from common.workflows.prediction import predict
 from tests.helpers import BUNDLES, ERANET, STAMP, TOY, same_weights, voxels
+from tests.serving import served
 
 STRANGER = """
 import json, sys
@@ -70,21 +68,11 @@ def complaint(call, *args, **kwargs):
     return str(error)
 
 
-@pytest.fixture
-def zoo_url(zips):
-    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=zips[STAMP].parent)) as server:
-        Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
-
-
-def test_both_bundles_download_load_predict_and_train_in_one_process(
-    zips, zoo_url, runs, datasets, tmp_path, monkeypatch
-):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    jobs = {name: {"url": f"{zoo_url}/{zips[name].name}", "data": str(datasets[name])} for name in BUNDLES}
-    command = [sys.executable, "-I", "-c", STRANGER, json.dumps(jobs)]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+def test_both_bundles_download_load_predict_and_train_in_one_process(zips, runs, datasets, tmp_path, monkeypatch):
+    with served(zips[STAMP].parent, monkeypatch) as url:
+        jobs = {name: {"url": f"{url}/{zips[name].name}", "data": str(datasets[name])} for name in BUNDLES}
+        command = [sys.executable, "-I", "-c", STRANGER, json.dumps(jobs)]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert len(set(done.stdout.splitlines()[-1].split())) == 2, "each runs its own copy of the code"
 

@@ -1,0 +1,21 @@
+"""What an installation outside the checkout gets."""
+
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from common.bundle_files import code_files
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_the_wheel_holds_the_code_the_templates_and_the_recipes(tmp_path):
+    builders = pytest.importorskip("hatchling.builders.wheel")
+    (wheel,) = builders.WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
+    names = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
+    patterns = ("LICENSE", "docs/*.md", "configs/**/*.yaml", "configs/metadata.json", "configs/logging.conf")
+    recipes = {path.relative_to(ROOT).as_posix() for each in patterns for path in ROOT.glob(f"bundles/*/{each}")}
+    expected = {f"common/{name}" for name in (*code_files(), *recipes, "packaging/card.md.jinja")}
+    assert expected <= names
+    assert not [name for name in names if not name.startswith("common/") or name.endswith((".pt", ".pyc"))]

@@ -1,0 +1,105 @@
+"""Runs the `sh` and `python` blocks of the README and of every page in docs/, in order and at toy size.
+
+A page starts in a folder that has `bundles/`, a data set `DATA`, its test scans `SCANS` and their labels `TRUTH`, a
+finished `RUN` and its `MASKS`. Commands run in this process, which spares each the import of MONAI. A new page is
+covered as it is; what cannot run here is named in `LEFT_OUT`, with the reason.
+"""
+
+import re
+import runpy
+import shlex
+import shutil
+import sys
+from pathlib import Path
+from string import Template
+
+import pytest
+
+from common.__main__ import main
+from common.workflows.prediction import predict
+from tests.helpers import STAMP, TOY
+from tests.serving import served
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+ZOO_URL = "http://127.0.0.1:8000"
+
+# A page's name, or how a command starts.
+LEFT_OUT = {
+    "results.md": "full-length measurements on real data",
+    "make ": "installs the project",
+    "pip ": "installs packages",
+    "source ": "activates an environment",
+    "--config_file ": "part of a command",
+    "python -m http.server ": "the test serves ZOO itself, on a free port",
+    "fewlabel demo": "run by tests/workflows/test_bundles.py",
+}
+BUNDLE_OF_PAGE: dict[str, str] = {}  # where DATA and RUN are to be the knee's
+SHORT = {"max_steps": 6}
+
+
+def examples(page):
+    """Each Python block, and each command of the shell blocks."""
+    for language, text in BLOCK.findall(page.read_text()):
+        if language == "python":
+            yield language, text
+        else:
+            lines = (line.strip() for line in text.replace("\\\n", " ").splitlines())
+            yield from ((language, line) for line in lines if shlex.split(line, comments=True))
+
+
+def runnable(page):
+    if page.name in LEFT_OUT:
+        return []
+    return [(language, text) for language, text in examples(page) if not text.startswith(tuple(LEFT_OUT))]
+
+
+def at_toy_size(words):
+    """Fire takes the last value of an option. A trained bundle's network and patch must stay as they are."""
+    if "training" not in words:
+        return words
+    from_recipe = ".yaml" in words[words.index("--config_file") + 1]
+    return [*words, *(f"--{key}={value}" for key, value in ((TOY if from_recipe else {}) | SHORT).items())]
+
+
+def run_command(line, variables, monkeypatch):
+    words = at_toy_size(shlex.split(Template(line).safe_substitute(variables), comments=True))
+    if "--output_dir" in words and (output := words[words.index("--output_dir") + 1]) in ("RUN", "MASKS"):
+        shutil.rmtree(output, ignore_errors=True)  # a page shows several ways to make them
+    match words:
+        case [assignment] if "=" in assignment:
+            variables.update([assignment.split("=", 1)])
+        case ["cd", folder]:
+            monkeypatch.chdir(folder)
+        case ["fewlabel", *arguments]:
+            main(arguments)
+        case ["python", "-m", module, *arguments]:
+            monkeypatch.syspath_prepend(Path.cwd())
+            monkeypatch.setattr(sys, "argv", [module, *arguments])
+            runpy.run_module(module, run_name="__main__")
+        case _:
+            pytest.fail(f"Teach this test to run `{line}`, or add it to LEFT_OUT.")
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if runnable(page)], ids=lambda page: page.name)
+def test_a_pages_examples_run(datasets, runs, tmp_path, monkeypatch, page):
+    bundle = BUNDLE_OF_PAGE.get(page.name, STAMP)
+    data = datasets[bundle]
+    folders = {"DATA": data, "SCANS": data / "imagesTs", "TRUTH": data / "labelsTs", "RUN": runs[bundle]}
+    for name, folder in (folders | {"bundles": ROOT / "bundles"}).items():
+        shutil.copytree(folder, tmp_path / name, ignore=shutil.ignore_patterns("runs"))
+    if "MASKS" in page.read_text():
+        predict(runs[bundle], tmp_path / "SCANS", tmp_path / "MASKS")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    variables, namespace = {}, {}
+    with served(tmp_path / "ZOO", monkeypatch) as url:
+        for language, text in runnable(page):
+            print(text)
+            assert "://" not in text.replace(ZOO_URL, ""), "an example that names another server must be left out"
+            example = text.replace(ZOO_URL, url).replace("/BUNDLE/", f"/{bundle}/")
+            if language == "python":
+                exec(compile(example, str(page), "exec"), namespace)
+            else:
+                run_command(example, variables, monkeypatch)
