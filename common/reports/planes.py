@@ -20,7 +20,7 @@ from ..runtime.errors import InputError
 VIEWING_AXES = "LPI"  # so that planes show as radiologists view them
 PLANES = (("sagittal", "A", "S"), ("coronal", "R", "S"), ("axial", "R", "A"))  # with what lies left and up
 TILE = 400  # pixels
-CONTEXT = 1.4  # a tile's side, relative to the box around the structures
+CONTEXT = 1.3  # a tile's side, relative to the box around the structures
 FILL = 0.3  # the opacity of the reference
 
 
@@ -57,7 +57,7 @@ def _draw(scan: Volume, masks: list[Volume], labels: Mapping[str, int]) -> list[
     if ours.size:
         starts, stops = np.array([(span.start, span.stop) for span in box]).T
         areas = zip(slice_areas(ours | theirs), slice_areas(ours != theirs), strict=True)
-        slices = starts + np.array([(area + 2 * wrong).argmax() for area, wrong in areas])
+        slices = starts + np.array([(area + wrong).argmax() for area, wrong in areas])
     else:
         starts, stops = np.zeros(3), np.array(scan.array.shape)
         slices = stops // 2

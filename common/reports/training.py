@@ -67,7 +67,7 @@ def _verdict(run: FinishedRun) -> Verdict:
         return verdict
     verdict = run.scores.verdict(
         "The model was scored on scans whose labels it had learnt. "
-        "That shows whether training worked; it is not validation, and new scans will score lower."
+        "That shows whether training worked; it is not validation, and new scans usually score lower."
     )
     verdict.details.append(advice)
     return verdict
