@@ -5,6 +5,10 @@ from dataclasses import dataclass
 from statistics import median
 from typing import NamedTuple
 
+import numpy as np
+
+from ..data.masks import bounding_box, connected_pieces
+
 LEAST_BATCH = 5  # masks whose median says what is usual
 SIZE_MARGIN = 2  # times beyond the training labels' range
 BATCH_SIZE_MARGIN = 3  # times from the batch's median
@@ -94,6 +98,18 @@ class Limits:
         if signs.instability > self.instability:
             flags.append(Flag("unstable", f"{signs.instability:.0%} of the mask is in doubt."))
         return flags
+
+
+def piece_sizes(mask: np.ndarray) -> list[int]:
+    """The voxels of each piece. Pieces are found in blocks of 2 x 2 x 2, which is quick and bridges hairline gaps."""
+    inside = mask[bounding_box(mask)]
+    if not inside.size:
+        return []
+    blocks = np.pad(inside, [(0, size % 2) for size in inside.shape]).view(np.uint8)
+    blocks = blocks[::2] + blocks[1::2]
+    blocks = blocks[:, ::2] + blocks[:, 1::2]
+    blocks = blocks[:, :, ::2] + blocks[:, :, 1::2]
+    return np.bincount(connected_pieces(blocks).ravel(), blocks.ravel())[1:].astype(int).tolist()
 
 
 def urgency(flags: Sequence[Flag], signs: Signs) -> tuple[bool, float]:

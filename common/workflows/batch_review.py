@@ -6,11 +6,11 @@ from pathlib import Path
 
 from ..data.cases import Case, case_name, without_label
 from ..data.grid import Volume
-from ..data.survey import survey_structures
+from ..data.masks import bounding_box
 from ..engine.run_folder import METRICS
 from ..engine.stage_run import SUMMARY, WEIGHTS
 from ..reports.batch import Batch, Entry, Model
-from ..reports.flags import Signs, urgency
+from ..reports.flags import Signs, piece_sizes, urgency
 from ..reports.gallery import Gallery, Shown
 from ..reports.prediction import write_prediction_report
 from ..runtime.errors import as_path, listing
@@ -30,15 +30,15 @@ class BatchReview:
 
     def add(self, case: Case, path: Path, mask: Volume, doubt: Doubt) -> None:
         """Take note of a mask that has been written to `path`."""
-        name, labels = case_name(case), self.model.labels
-        survey = survey_structures(mask, labels)
-        found = {structure: survey[value] for structure, value in labels.items() if value in survey}
-        kept_ml = sum(each.volume_ml for each in found.values())
+        name, inside, voxel_ml = case_name(case), mask.array[bounding_box(mask.array)], mask.grid.voxel_volume / 1000
+        pieces = {structure: piece_sizes(inside == value) for structure, value in self.model.labels.items()}
+        found = {structure: sizes for structure, sizes in pieces.items() if sizes}
+        kept_ml = sum(map(sum, found.values())) * voxel_ml
         signs = Signs(
             round(doubt.instability, 4),
             round(max(0, 1 - kept_ml / doubt.found_ml), 4) if doubt.found_ml else 0,
-            {structure: round(each.volume_ml, 6) for structure, each in found.items()},
-            {structure: round(each.largest_piece, 4) for structure, each in found.items()},
+            {structure: round(sum(sizes) * voxel_ml, 6) for structure, sizes in found.items()},
+            {structure: round(max(sizes) / sum(sizes), 4) for structure, sizes in found.items()},
         )
         self.entries[name] = Entry(without_label(case), path.name, file_digest(path), signs)
         self.gallery.offer(urgency(self.model.limits().flags(signs), signs), Shown(name, case, mask))

@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..data.cases import Case
 from ..data.grid import Volume, mask_onto
 from ..data.labels import BINARY_VALUES, MOST_STRUCTURES, as_labels, numbered_labels, to_classes, to_values, values_in
@@ -21,8 +19,7 @@ from ..reports.scores import Scores, case_dice
 from ..runtime.errors import InputError, as_path, listing
 from ..runtime.files import read_json, write_csv, write_json
 from ..runtime.threads import map_threads
-
-LABELS_FILE = "labels.json"  # prediction leaves the structures' names beside its masks
+from .results import LABELS_FILE, mask_folder, spare_other_file, spread
 
 COLUMNS = ("case", "class", *METRICS)
 
@@ -38,9 +35,10 @@ def evaluate(
 ) -> dict:
     """Score masks against the references of the same name, and write cases.csv, summary.json and a report."""
     predicted, (references, truth_labels, of_training) = find_masks(masks).by_case, find_masks(truth, volume)
-    mask_dir = _folder(masks)
+    mask_dir = mask_folder(masks)
     output = mask_dir if output_dir is None else as_path(output_dir, "output_dir")
-    _spare_other_files(output)
+    spare_other_file(output / "cases.csv", ",".join(COLUMNS), "evaluation")
+    spare_other_file(output / "summary.json", '{\n  "cases":', "evaluation")
     references = {name if name in predicted else without_mask_suffix(name): case for name, case in references.items()}
     names = [name for name in predicted if name in references]
     if not names:
@@ -53,6 +51,12 @@ def evaluate(
     if labels is None:
         labels = _labels_from_values([cases[name] for cases in (references, predicted) for name in names])
     structures = as_labels(labels)
+    segments = segment_labels([predicted[name] for name in names])
+    if segments and not segments.keys() & structures.keys() and structures != numbered_labels(structures.values()):
+        raise InputError(
+            f"The masks' segments are {listing(segments, 10)}, and none is named {listing(structures, 10)}. "
+            "Give --labels the segments' names, with the references' values."
+        )
     # The references may give a structure another value than the masks do.
     in_truth = as_labels({name: theirs.get(name, value) for name, value in structures.items()})
     batch, gallery = Batch.read(mask_dir), Gallery()
@@ -115,19 +119,12 @@ def summarise(rows: Sequence[Row]) -> dict:
     classes: dict[str, dict] = {}
     for structure in dict.fromkeys(row["class"] for row in rows):
         own = [row for row in rows if row["class"] == structure]
-        classes[structure] = {metric: _spread([row[metric] for row in own]) for metric in METRICS} | {
+        classes[structure] = {metric: spread([row[metric] for row in own]) for metric in METRICS} | {
             "missed": sum(math.isnan(row["precision"]) and not math.isnan(row["recall"]) for row in own),
             "spurious": sum(math.isnan(row["recall"]) and not math.isnan(row["precision"]) for row in own),
         }
     dice = [each["dice"]["mean"] for each in classes.values() if each["dice"]["mean"] is not None]
-    return {"cases": len({row["case"] for row in rows}), "mean_dice": _spread(dice)["mean"], "classes": classes}
-
-
-def _spare_other_files(output: Path) -> None:
-    """An earlier evaluation is replaced, but nothing else of the same name."""
-    for name, start in (("cases.csv", ",".join(COLUMNS)), ("summary.json", '{\n  "cases":')):
-        if (output / name).exists() and not (output / name).read_bytes().startswith(start.encode()):
-            raise InputError(f"{output / name} is not an earlier evaluation. Choose another --output_dir.")
+    return {"cases": len({row["case"] for row in rows}), "mean_dice": spread(dice)["mean"], "classes": classes}
 
 
 def _labels_from_values(cases: list[Case]) -> dict[str, int]:
@@ -136,16 +133,6 @@ def _labels_from_values(cases: list[Case]) -> dict[str, int]:
     if not 0 < len(values) <= MOST_STRUCTURES:
         raise InputError(f"The files hold {len(values)} values besides 0. Are they masks?")
     return numbered_labels({1} if values == BINARY_VALUES and BINARY_VALUES not in per_mask else values)
-
-
-def _spread(values: list[float]) -> dict[str, float | None]:
-    defined = [value for value in values if not math.isnan(value)]
-    return {"mean": float(np.mean(defined)), "sd": float(np.std(defined))} if defined else {"mean": None, "sd": None}
-
-
-def _folder(source: object) -> Path:
-    path = as_path(source, "masks")
-    return path if path.is_dir() else path.parent
 
 
 def _table(summary: dict) -> str:

@@ -46,7 +46,7 @@ def test_cases_come_worst_first_and_odd_names_stay_text(tmp_path):
     assert set(ODD_NAMES) <= set(page.within("title"))  # the chart's series
     cells = page.within("td")
     assert [cell for cell, after in pairwise(cells) if {cell, after} <= set(ODD_NAMES)] == worst_first
-    assert "Mean Dice is 0.750 on 6 scans" in page.text and "scan was not found" in page.text
+    assert "Mean Dice is 0.750 on 6 scans" in page.text and "scan is not at hand" in page.text
 
 
 def test_a_data_sets_training_labels_are_not_called_validation(tmp_path):
@@ -55,7 +55,7 @@ def test_a_data_sets_training_labels_are_not_called_validation(tmp_path):
             save(tmp_path / folder / f"{name}.nii", box())
     evaluate(tmp_path / "masks", tmp_path / "data")
     page = Page(tmp_path / "masks/report.html")
-    assert page.level == "caution" and "not validation" in page.text and "scan was not found" not in page.text
+    assert page.level == "caution" and "not validation" in page.text and "scan is not at hand" not in page.text
 
 
 def test_the_users_own_report_is_kept_and_an_earlier_one_of_ours_is_replaced(tmp_path, capsys):

@@ -1,8 +1,9 @@
+import numpy as np
 import pytest
 import torch
 from monai.data import MetaTensor
 
-from common.reports.flags import Limits, Signs
+from common.reports.flags import Limits, Signs, piece_sizes
 from common.workflows.doubt import measure_doubt
 
 TRAINED = {"body": [40, 60], "horn": [0, 2]}
@@ -50,6 +51,13 @@ def test_a_batch_says_what_is_usual_where_the_training_labels_do_not():
 def test_a_batch_neither_excuses_great_instability_nor_blames_a_little():
     assert kinds(signs(instability=0.7), batch=[signs(instability=0.7)] * 5) == ["unstable"]
     assert kinds(signs(instability=0.05), batch=[signs(instability=0.01)] * 5) == []
+
+
+def test_pieces_are_counted_to_the_voxel_and_a_thin_sheet_stays_whole():
+    mask = np.zeros((21, 21, 9), bool)
+    assert piece_sizes(mask) == []
+    mask[range(13), range(13), 1:8] = mask[18:, 18:, 8] = True
+    assert sorted(piece_sizes(mask)) == sorted(piece_sizes(mask.T)) == [9, 13 * 7]
 
 
 def test_instability_is_the_share_near_the_threshold_and_ignores_doubt_between_structures():

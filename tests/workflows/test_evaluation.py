@@ -3,6 +3,8 @@ import csv
 import numpy as np
 import pytest
 
+from common.data.grid import Volume
+from common.data.writing import write_mask
 from common.workflows.evaluation import evaluate
 from tests.helpers import box, refusal, save
 
@@ -55,6 +57,13 @@ def test_structures_are_matched_by_name_where_the_two_sides_number_them_differen
     (tmp_path / "data/dataset.json").write_text('{"labels": {"medial": 1, "lateral": 2}}')
     summary = evaluate(tmp_path / "masks", tmp_path / "data")
     assert (summary["mean_dice"], summary["training_labels"]) == (1, True)
+
+
+def test_named_segments_that_match_no_structure_are_refused_not_scored_as_misses(tmp_path):
+    truth, mask = save(tmp_path / "truth/a.nii", box()), tmp_path / "a.seg.nrrd"
+    write_mask(mask, Volume(box(), np.eye(4)), truth, labels={"atrium": 1})
+    assert "segments are atrium" in refusal(evaluate, mask, truth, labels={"chamber": 1})
+    assert evaluate(mask, truth)["mean_dice"] == evaluate(mask, truth, labels={"atrium": 1})["mean_dice"] == 1
 
 
 def test_only_an_earlier_evaluation_is_replaced(tmp_path):
