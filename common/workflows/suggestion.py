@@ -1,0 +1,79 @@
+"""Which scans to label next: those whose masks the model is least steady about."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
+
+from tqdm import tqdm
+
+from ..data.cases import Case, case_name
+from ..data.layouts import find_collection, find_scans
+from ..runtime.errors import InputError, as_count, as_path
+from ..runtime.files import write_csv
+from .trained_model import TrainedModel
+
+SUGGESTIONS = "suggestions.csv"
+
+
+class Suggestion(NamedTuple):
+    case: str
+    instability: float
+    least_stable: str  # the structure
+
+
+def suggestion(name: str, instabilities: Mapping[str, float]) -> Suggestion:
+    return Suggestion(name, fmean(instabilities.values()), max(instabilities, key=instabilities.__getitem__))
+
+
+def ranked(suggestions: Sequence[Suggestion]) -> list[Suggestion]:
+    return sorted(suggestions, key=lambda each: (-each.instability, each.case))
+
+
+def assess(model: TrainedModel, cases: Sequence[Case], faults: list[str]) -> Iterator[Suggestion]:
+    """Scan by scan. A bad scan adds to `faults`, and does not stop the others."""
+    for case in cases:
+        try:
+            yield suggestion(case_name(case), model.instability(case))
+        except InputError as error:
+            faults.append(str(error))
+
+
+def suggest(
+    run: str | Path,
+    scans: str | Path,
+    output_dir: str | Path | None = None,
+    top: int = 10,
+    device: str | None = None,
+    volume: object = None,
+) -> list[Suggestion]:
+    """Print the first `top` of the unlabelled scans, and with `output_dir` write them all to suggestions.csv."""
+    top = as_count(top, "top")
+    table = None if output_dir is None else as_path(output_dir, "output_dir") / SUGGESTIONS
+    if table and table.exists() and not table.read_bytes().startswith(",".join(Suggestion._fields).encode()):
+        raise InputError(f"{table} is not an earlier ranking. Choose another --output_dir.")
+    model = TrainedModel(run, device)
+    cases = _unlabeled(scans, model.volume if volume is None else volume)
+    faults: list[str] = []
+    ranking = ranked([*tqdm(assess(model, cases, faults), total=len(cases), unit="scan", leave=False, disable=None)])
+    if ranking:
+        width = max(len(name) for name in ("case", *(each.case for each in ranking[:top])))
+        print(f"{'case':{width}}  instability  least stable")
+        for each in ranking[:top]:
+            print(f"{each.case:{width}}  {each.instability:11.4f}  {each.least_stable}")
+    if table and ranking:
+        write_csv(table, Suggestion._fields, [each._asdict() for each in ranking])
+        print(f"Wrote all {len(ranking)} scans to {table}.")
+    if faults:
+        raise InputError("\n  ".join([f"{len(faults)} of the scans failed:", *faults]))
+    return ranking
+
+
+def _unlabeled(scans: str | Path, volume: object) -> list[Case]:
+    try:
+        collection = find_collection(scans, volume)
+    except InputError:  # not a data set; if it is a faulty one, this names the fault again
+        return find_scans(scans, volume)
+    if not (cases := [case for case in collection.train if "label" not in case]):
+        raise InputError(f"{scans} has no unlabelled training scans. To rank others, give the folder that holds them.")
+    return cases
