@@ -8,7 +8,8 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-warn-conflicts --constraint constraints.txt --editable '.[dev,label]'
+	$(BIN)/pip install --quiet --no-deps --constraint constraints.txt monailabel
 	touch $@
 
 demo: install

@@ -1,0 +1,76 @@
+"""MONAI Label's folder datastore, in which no scan or label is overwritten and every new label names its segments."""
+
+import tempfile
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from monailabel.datastore.local import LocalDatastore
+
+from ..data.cases import Case, extension
+from ..data.layouts import Collection
+from ..data.layouts.collection import listed
+from ..data.reading import read_grid
+from ..data.writing import write_mask
+from ..runtime.errors import InputError, listing
+from ..runtime.files import file_digest, write_bytes
+from .project import Project
+from .studies import EXTENSIONS, FINAL_LABELS
+from .submissions import read_submission
+
+FINAL = "final"
+
+
+class Studies(LocalDatastore):
+    def __init__(self, folder: str, project: Project) -> None:
+        self.folder, self.project = Path(folder), project
+        super().__init__(folder, extensions=[f"*{each}" for each in EXTENSIONS])
+
+    def collection(self) -> Collection:
+        """The scans with their final labels. The folder's test.list and val.list hold scans out, as everywhere."""
+        cases: dict[str, Case] = {}
+        for name in sorted(self.list_images()):
+            label = self.get_label_uri(name, FINAL)
+            cases[name] = {"name": name, "image": self.get_image_uri(name)} | ({"label": label} if label else {})
+        return listed(self.folder, cases, {}, None)
+
+    def candidates(self) -> list[Case]:
+        """The scans whose label would be trained on."""
+        return [case for case in self.collection().train if "label" not in case]
+
+    def add_image(self, image_id: str, image_filename: str, image_info: dict[str, Any]) -> str:
+        _check_name(image_id)
+        if not image_filename.endswith(EXTENSIONS) or extension(Path(image_filename)) == ".seg.nrrd":
+            raise InputError(f"Upload scans as one of {listing(EXTENSIONS[:-1])}.")
+        if stored := self.get_image_uri(image_id):
+            if file_digest(stored) != file_digest(image_filename):
+                raise InputError(f"The server has another scan named {image_id}. Rename the volume.")
+            return image_id
+        read_grid({"image": image_filename})
+        return super().add_image(image_id, image_filename, image_info)
+
+    def save_label(self, image_id: str, label_filename: str, label_tag: str, label_info: dict[str, Any]) -> str:
+        _check_name(label_tag)
+        if not (scan := self.get_image_uri(image_id)):
+            raise InputError(f"The server has no scan named {image_id}.")
+        if label_tag != FINAL:
+            return super().save_label(image_id, label_filename, label_tag, label_info)
+        labels = self.project.labels
+        mask = read_submission({"image": scan, "label": label_filename}, labels, label_info.get("label_info"))
+        segments = [{"name": name, "idx": value} for name, value in labels.items()]
+        if earlier := self.get_label_uri(image_id, FINAL):
+            kept = f"{datetime.now():%Y%m%d_%H%M%S_%f}{extension(Path(earlier))}"
+            write_bytes(self.project.folder / "replaced_labels" / image_id / kept, Path(earlier).read_bytes())
+        with tempfile.TemporaryDirectory() as folder:
+            write_mask(named := Path(folder, "label.seg.nrrd"), mask, Path(scan), labels=labels)
+            for path in (self.folder / FINAL_LABELS / f"{image_id}{each}" for each in EXTENSIONS):
+                path.unlink(missing_ok=True)  # it may have another format, or be a link to the user's original
+            return super().save_label(image_id, str(named), FINAL, label_info | {"label_info": segments})
+
+    def _list_files(self, path: str, patterns: list[str]) -> dict[str, str]:
+        return {name: file for name, file in super()._list_files(path, patterns).items() if not name.startswith(".")}
+
+
+def _check_name(name: str) -> None:
+    if not name or name.startswith(".") or Path(name).name != name:
+        raise InputError(f"{name!r} cannot name a file. Leave out slashes and a leading dot.")

@@ -1,0 +1,46 @@
+"""The project's models in use: loaded once, and asked about each scan once."""
+
+import hashlib
+import math
+import time
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from ..data.cases import Case
+from ..runtime.files import file_digest, read_json, write_json
+from ..workflows.suggestion import Suggestion, assess, ranked
+from ..workflows.trained_model import MODEL, TrainedModel
+from .project import Project
+
+
+def loaded(project: Project, run: Path) -> TrainedModel:
+    return _load(run, project.device, file_digest(run / MODEL))
+
+
+@lru_cache(maxsize=1)
+def _load(run: Path, device: str, weights: str) -> TrainedModel:
+    return TrainedModel(run, device)
+
+
+def rank(project: Project, cases: Sequence[Case], seconds: float = math.inf) -> tuple[list[Suggestion], list[Case]]:
+    """The latest model's ranking, and the cases that there was no model or no time for. Bad scans are in neither."""
+    if (run := project.latest) is None:
+        return [], list(cases)
+    folder, deadline = project.folder / "rankings" / file_digest(run / MODEL)[:16], time.monotonic() + seconds
+    suggestions, waiting = [], []
+    for case in cases:
+        status = Path(case["image"]).stat()  # hashing every scan's content would keep the viewer waiting
+        key = hashlib.sha256(repr((case["name"], status.st_size, status.st_mtime_ns)).encode()).hexdigest()[:16]
+        if (path := folder / f"{key}.json").exists():
+            suggestions.append(Suggestion(*read_json(path)))
+        elif time.monotonic() >= deadline:
+            waiting.append(case)
+        else:
+            faults: list[str] = []
+            for suggestion in assess(loaded(project, run), [case], faults):
+                write_json(path, suggestion)
+                suggestions.append(suggestion)
+            for fault in faults:
+                print(f"note: {fault}")
+    return ranked(suggestions), waiting

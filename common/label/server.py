@@ -1,0 +1,96 @@
+"""Starting MONAI Label's server on the app."""
+
+import ipaddress
+import logging
+import os
+import signal
+import socket
+import sys
+from contextlib import redirect_stdout, suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from ..runtime.errors import InputError, as_count, as_path, listing
+from ..runtime.files import write_bytes
+from .environment import prepare_monai_label
+from .studies import check_studies
+
+LAST_PORT = 65535
+
+
+def serve(studies: object, output_dir: object, host: str, port: object, **settings: Any) -> None:
+    """Serve until interrupted. `settings` are those of `open_project`."""
+    prepare_monai_label()
+    scans, labeled = check_studies(studies)
+    folder = scans / "fewlabel" if output_dir is None else as_path(output_dir, "output_dir").resolve()
+    with _listen(host, port) as listener:
+        from .project import open_project  # after the quick checks, since it imports PyTorch
+
+        project = open_project(folder, scans, labeled, **settings)
+        with _claim(folder):
+            project.save()
+            write_bytes(folder / "main.py", f"from {__package__}.app import FewLabelApp\n".encode())
+            print(f"Structures: {listing(project.labels, len(project.labels))}. Trained models go to {folder}/runs.")
+            print(f"The model is {project.latest}." if project.latest else "There is no model yet: label, then train.")
+            _run(scans, folder, listener)
+
+
+def _listen(host: str, port: object) -> socket.socket:
+    if (number := as_count(port, "port", least=0)) > LAST_PORT or not isinstance(host, str) or not host:
+        raise InputError(f"Cannot listen on {host}:{port}. Give an address and a port, such as 127.0.0.1 and 8000.")
+    try:
+        return socket.create_server((host, number))
+    except OSError as error:
+        raise InputError(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port or --host."
+        ) from None
+
+
+def _claim(folder: Path) -> Any:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        return FileLock(folder / ".lock").acquire(blocking=False)
+    except Timeout as error:
+        raise InputError(f"Another server is using {folder}.") from error
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
+
+
+def _run(studies: Path, folder: Path, listener: socket.socket) -> None:
+    host, port = listener.getsockname()
+    # MONAI Label reads its settings when it is imported, here and in the processes that it starts.
+    os.environ |= {
+        "MONAI_LABEL_APP_DIR": str(folder),
+        "MONAI_LABEL_STUDIES": str(studies),
+        "MONAI_LABEL_SESSION_PATH": str(folder / "sessions"),
+        "MONAI_LABEL_AUTO_UPDATE_SCORING": "false",  # it would start a process for every sample
+    }
+
+    import uvicorn
+    from fastapi.middleware.trustedhost import TrustedHostMiddleware
+    from fastapi.responses import JSONResponse
+    from monailabel.interfaces.exception import MONAILabelException
+    from monailabel.utils.async_tasks.task import AsyncTask
+    from monailabel.utils.others.generic import init_log_config
+
+    with redirect_stdout(None):  # it announces the rule that the next line removes
+        from monailabel.app import app
+    app.user_middleware.clear()  # its CORS rule lets any web page that the user opens read the scans
+    app.add_exception_handler(InputError, lambda _, error: JSONResponse({"detail": str(error)}, 400))
+    app.add_exception_handler(MONAILabelException, lambda _, error: JSONResponse({"detail": error.msg}, 400))
+    if ipaddress.ip_address(host).is_loopback:
+        app.add_middleware(TrustedHostMiddleware, allowed_hosts=[host, "localhost"])
+    else:
+        print("note: there is no password. Whoever can reach this address can read, change and delete the scans.")
+    config = uvicorn.Config(app, log_config=init_log_config(None, str(folder), "app.log", "WARNING"), log_level="error")
+    logging.getLogger("timeloop").disabled = True
+    print(f"Serving at http://{host}:{port}. Stop with Ctrl+C.", flush=True)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # so that the tasks below are stopped too
+    try:
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])
+    finally:
+        for task in ("train", "scoring", "batch_infer"):
+            AsyncTask.stop(task)

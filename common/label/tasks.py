@@ -1,0 +1,115 @@
+"""What viewers can ask for, as MONAI Label's tasks. Training and scoring run in processes of their own."""
+
+import os
+import tempfile
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from monailabel.interfaces.tasks.infer_v2 import InferTask, InferType
+from monailabel.interfaces.tasks.scoring import ScoringMethod
+from monailabel.interfaces.tasks.strategy import Strategy
+from monailabel.interfaces.tasks.train import TrainTask
+
+from ..data.formats.nifti import encode_nifti
+from ..data.formats.nrrd import encode_segmentation
+from ..data.grid import Volume
+from ..data.labels import to_classes
+from ..runtime.errors import InputError, listing, report_input_errors_briefly
+from ..runtime.files import read_json
+from ..workflows.trained_model import MODEL
+from .datastore import Studies
+from .models import loaded, rank
+from .project import Project
+from .training import PROGRESS, VAL_SPLIT, train_round
+
+LATEST = "latest"
+RANKING_SECONDS = 20  # the most that a viewer waits for scans that are not ranked yet
+
+Request = dict[str, Any]
+
+
+class Segment(InferTask):
+    """Masks number the structures from 1, since Slicer gives the value k to the k-th name."""
+
+    def __init__(self, project: Project) -> None:
+        places = {name: place for place, name in enumerate(project.labels, 1)}
+        super().__init__(InferType.SEGMENTATION, places, 3, "Segments with the latest trained model")
+        self.project = project
+
+    def config(self) -> Request:
+        return {"run": [LATEST, *self.project.models]}
+
+    def is_valid(self) -> bool:
+        return self.project.latest is not None
+
+    def get_path(self, validate: bool = True) -> str | None:
+        return str(run / MODEL) if (run := self.project.latest) else None
+
+    def __call__(self, request: Request) -> tuple[str, Request]:
+        name, suffix = str(request.get("run", LATEST)), request.get("result_extension") or ".nii.gz"
+        if not self.is_valid():
+            raise InputError("There is no model yet. Submit a label, and train.")
+        if (run := self.project.latest if name == LATEST else self.project.models.get(name)) is None:
+            raise InputError(f"run must be one of {listing(self.config()['run'])}; not {name!r}.")
+        if suffix not in (".nii.gz", ".nrrd", ".seg.nrrd"):
+            raise InputError(f"result_extension must be .nii.gz, .nrrd or .seg.nrrd, not {suffix!r}.")
+        if not (scan := request["image"]):
+            raise InputError("The server has no scan of that name.")
+        model = loaded(self.project, run)
+        mask = model.segment({"image": scan})
+        mask = Volume(to_classes(mask.array, {name: model.labels[name] for name in self.labels}), mask.affine)
+        content = encode_nifti(mask, Path(scan)) if suffix == ".nii.gz" else encode_segmentation(mask, self.labels)
+        handle, path = tempfile.mkstemp(suffix)  # MONAI Label removes it once it is sent
+        with os.fdopen(handle, "wb") as file:
+            file.write(content)
+        return path, {"label_names": self.labels, "run": run.name}
+
+
+class Train(TrainTask):
+    def __init__(self, project: Project) -> None:
+        super().__init__("Trains on the labelled and the unlabelled scans")
+        self.project = project
+
+    def config(self) -> Request:
+        return {"max_epochs": self.project.max_epochs, "pretrained": True, "val_split": VAL_SPLIT}
+
+    def stats(self) -> Request:
+        return read_json(path) if (path := self.project.folder / PROGRESS).exists() else {}
+
+    def __call__(self, request: Request, datastore: Studies) -> Request:
+        report_input_errors_briefly()
+        result = train_round(self.project, datastore.collection(), request)
+        print("Ranking the unlabelled scans.")
+        datastore.refresh()
+        rank(self.project, datastore.candidates())
+        return result
+
+
+class Rank(ScoringMethod):
+    def __init__(self, project: Project) -> None:
+        super().__init__("Ranks the unlabelled scans by how unstable their masks are")
+        self.project = project
+
+    def __call__(self, request: Request, datastore: Studies) -> Request:
+        return {"ranking": [each._asdict() for each in rank(self.project, datastore.candidates())[0]]}
+
+
+class MostUnstable(Strategy):
+    """Asked again, it goes down the ranking, so a scan can be skipped and two people get different ones."""
+
+    def __init__(self, project: Project) -> None:
+        super().__init__("The scan whose mask is least stable; before there is a model, by name")
+        self.project = project
+        self.offers: Counter[tuple] = Counter()
+
+    def __call__(self, request: Request, datastore: Studies) -> Request | None:
+        model = self.project.latest
+        ranking, waiting = rank(self.project, datastore.candidates(), RANKING_SECONDS)
+        samples = [{"id": name, "instability": score, "least_stable": structure} for name, score, structure in ranking]
+        samples += [{"id": case["name"]} for case in waiting]
+        if not samples:
+            return None
+        sample = min(samples, key=lambda each: self.offers[model, each["id"]])
+        self.offers[model, sample["id"]] += 1
+        return sample | {"ranked": len(ranking), "unranked": len(waiting)}

@@ -1,0 +1,120 @@
+"""One round of training on the server's scans. Each is an ordinary run in a folder of its own."""
+
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ignite.engine import Engine, Events
+
+from ..data.cases import Case, case_digest, patients_of
+from ..data.layouts import Collection
+from ..engine.run_folder import METRICS
+from ..runtime.errors import InputError, as_count, as_flag
+from ..runtime.files import read_json, write_json
+from ..workflows.config import read_config
+from ..workflows.further_training import pretrained_network
+from ..workflows.trained_model import MODEL, plain_input_errors
+from .project import Project, plan_of
+
+PROGRESS = "progress.json"  # in the words that 3D Slicer's progress and accuracy bars read
+VAL_SPLIT = 0.1
+
+
+@plain_input_errors()
+def train_round(project: Project, scans: Collection, request: Mapping[str, Any]) -> dict[str, Any]:
+    epochs = as_count(request.get("max_epochs", project.max_epochs), "max_epochs")
+    model = project.latest if as_flag(request.get("pretrained", True), "pretrained") else None
+    if not any("label" in case for case in scans.train):
+        raise InputError("No scan has a label yet. Submit one, and then train.")
+    learnt = _labels_learnt(project) if model else set()
+    training, validation = _hold_out(scans, request.get("val_split", VAL_SPLIT), learnt)
+    datalist = {
+        "training": training,
+        "validation": validation,
+        "test": scans.test,
+        "labels": project.labels,
+        "round": {
+            "starts_from": model and str(model),
+            "max_epochs": epochs,
+            "options": project.options,
+            "device": project.device,
+            "scans": [case_digest(case) for case in training],
+        },
+    }
+    run = _run_for(project, datalist)
+    write_json(_datalist(run), datalist)
+
+    recipe = model or project.start
+    declared = read_config(recipe / "configs", "train")
+    settings: dict[str, Any] = {"dataset_dir": _datalist(run), "labeled": None, "validation": 0}
+    settings |= {"output_dir": run, "cache_dir": project.folder / "cache", "epoch_length": project.epoch_length}
+    settings["max_steps"] = project.max_steps if epochs == project.max_epochs else epochs * project.epoch_length
+    if isinstance(declared["train"]["trainer"]["max_epochs"], int):  # the stock app leaves its own in a run
+        settings["train#trainer#max_epochs"] = epochs
+    workflow = project.training(recipe, **settings, **_continuing(project, model, "pretrained" in declared))
+    began = time.monotonic()
+    progress = {"run": run.name, "epoch": 0, "total_epochs": epochs}
+    progress |= {"labeled": sum("label" in case for case in training)}
+    progress |= {"unlabeled": sum("label" not in case for case in training), "validation": len(validation)}
+
+    def show(trainer: Engine) -> None:
+        write_json(project.folder / PROGRESS, progress | {"epoch": trainer.state.epoch})
+
+    workflow.trainer.add_event_handler(Events.STARTED | Events.EPOCH_COMPLETED, show)
+    workflow.run()
+    progress |= {"epoch": epochs, "total_time": time.strftime("%H:%M:%S", time.gmtime(time.monotonic() - began))}
+    scores = list(read_json(run / METRICS)["stages"].values())[-1]["scores"]
+    if validation and scores["mean_dice"] is not None:  # a score on training scans is no accuracy
+        progress["best_metric"] = scores["mean_dice"]
+    write_json(project.folder / PROGRESS, progress)
+    return progress
+
+
+def _continuing(project: Project, model: Path | None, has_option: bool) -> dict[str, Any]:
+    """The settings that start from a model's weights, with its classes, spacing and patch; or from random ones."""
+    if model is None:
+        return {"labels": project.labels} | ({"pretrained": False} if has_option else {})
+    plan = plan_of(model)
+    settings = {key: plan[key] for key in ("spacing", "patch_size")} | {"pretrained": model / MODEL}
+    settings["labels"] = {name: project.labels[name] for name in plan["labels"]}
+    if not has_option:
+        target = f"{pretrained_network.__module__}.{pretrained_network.__name__}"
+        settings["network"] = {"_target_": target, "network": "@network_def", "pretrained": "@pretrained"}
+        settings["run_folder#pretrained"] = "@pretrained"
+    return settings
+
+
+def _hold_out(scans: Collection, share: object, learnt: set[str]) -> tuple[list[Case], list[Case]]:
+    """Validate on a share of the labelled patients, among those whose labels the starting weights have not learnt."""
+    if isinstance(share, bool) or not isinstance(share, int | float) or not share < 1:
+        raise InputError(f"val_split must be a share from 0 to below 1, not {share!r}.")
+    if listed := [case for case in scans.validation if "label" in case]:
+        return scans.train, listed
+    by_patient = list(zip(scans.train, patients_of(scans.train), strict=True))
+    patients = sorted({patient for case, patient in by_patient if "label" in case})
+    spent = {patient for case, patient in by_patient if case["name"] in learnt}
+    count = int(len(patients) * (VAL_SPLIT if share < 0 else share))  # MONAI Label's -1 asks for the default
+    held_out = [patient for patient in patients if patient not in spent][:count]
+    return (
+        [case for case, patient in by_patient if patient not in held_out],
+        [case for case, patient in by_patient if patient in held_out and "label" in case],
+    )
+
+
+def _labels_learnt(project: Project) -> set[str]:
+    datalists = [read_json(path) for path in map(_datalist, project.runs) if path.exists()]
+    return {case["name"] for datalist in datalists for case in datalist["training"] if "label" in case}
+
+
+def _run_for(project: Project, datalist: Mapping[str, Any]) -> Path:
+    """The last run, if it was stopped and nothing has changed since; else a new one."""
+    number = max((int(path.name) for path in project.folder.glob("runs/*") if path.name.isdecimal()), default=0)
+    last = project.folder / f"runs/{number:03}"
+    if last not in project.runs and _datalist(last).exists() and read_json(_datalist(last)) == datalist:
+        return last
+    return last.with_name(f"{number + 1:03}")
+
+
+def _datalist(run: Path) -> Path:
+    return run.with_suffix(".json")

@@ -1,0 +1,84 @@
+import json
+import shutil
+
+import pytest
+from ignite.engine import Events
+
+from common.data.layouts import find_collection
+from common.engine import Trainer
+from common.label.project import open_project
+from common.label.studies import check_studies
+from common.label.training import train_round
+from common.packaging.build import package
+from tests.helpers import ERANET, STAMP, TOY, box, noise, refusal, same_weights, save
+
+OPTIONS = {key: value for key, value in TOY.items() if key != "device"} | {"epoch_length": 4}
+
+
+def opened(studies, **settings):
+    return open_project(studies / "fewlabel", *check_studies(studies), device="cpu", **settings)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        ["images/a.nii.gz"],
+        ["a.nii.gz", "labels/a.nii.gz"],
+        ["a.nii.gz", "a_seg.nii.gz"],
+        ["a.nii.gz", "labels/final/b.nii.gz"],
+    ],
+)
+def test_a_layout_that_monai_label_would_misread_is_refused_untouched(tmp_path, files):
+    for name in files:
+        save(tmp_path / name, box())
+    before = sorted(tmp_path.rglob("*"))
+    assert files[-1] in refusal(check_studies, tmp_path)
+    assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_the_structures_come_from_the_recipe_the_masks_the_names_or_the_option(tmp_path):
+    assert opened(tmp_path).labels == {"left_atrium": 1}
+    save(tmp_path / "a.nii.gz", noise())
+    save(tmp_path / "labels/final/a.nii.gz", box(value=255))
+    assert opened(tmp_path).labels == {"left_atrium": 255}
+    (tmp_path / "dataset.json").write_text('{"labels": {"0": "background", "255": "cavity"}}')
+    assert opened(tmp_path).labels == {"cavity": 255}
+    assert list(opened(tmp_path, labels={"b": 9, "a": 4}).labels.items()) == [("a", 4), ("b", 9)]
+
+
+def test_bad_settings_are_refused_before_anything_is_written(tmp_path, runs):
+    assert "Did you mean --max_steps" in refusal(opened, tmp_path, options={"max_step": 5})
+    assert "sets labeled" in refusal(opened, tmp_path, options={"labeled": 5})
+    assert ERANET in refusal(opened, tmp_path, bundle="eranet")
+    assert "segments left_atrium" in refusal(opened, tmp_path, bundle=runs[STAMP], labels={"liver": 1})
+    assert not list(tmp_path.iterdir())
+    save(tmp_path / "fewlabel/mine.nii.gz", box())
+    assert "in use" in refusal(opened, tmp_path)
+
+
+def test_a_stopped_round_goes_on_and_a_later_sitting_keeps_settings_and_models(tmp_path, datasets, monkeypatch):
+    shutil.copytree(datasets[STAMP] / "imagesTr", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(datasets[STAMP] / "labelsTr", tmp_path / "labels/final")
+    project, scans = opened(tmp_path, options=OPTIONS), find_collection(tmp_path)
+    project.save()
+    run = Trainer.run
+
+    def stopped(trainer):
+        trainer.add_event_handler(Events.ITERATION_COMPLETED(once=9), lambda: 1 / 0)
+        run(trainer)
+
+    with monkeypatch.context() as patch, pytest.raises(RuntimeError):
+        patch.setattr(Trainer, "run", stopped)
+        train_round(project, scans, {})
+    assert project.latest is None and (project.folder / "runs/001/stages/pretrain/model.pt").exists()
+    assert train_round(project, scans, {})["run"] == "001"
+
+    later = opened(tmp_path)
+    assert later == project and "come from" in refusal(opened, tmp_path, bundle=ERANET)
+    train_round(later, scans, {})
+    train_round(later, scans, {"pretrained": False})
+    first, continued, afresh = later.runs
+    assert later.latest == afresh and same_weights(first, afresh) and not same_weights(first, continued)
+    assert "starting weights" in json.loads((continued / "run.json").read_text())["settings"]
+    assert package(continued, tmp_path / "zoo").is_file()
+    assert "val_split" in refusal(train_round, later, scans, {"val_split": 1})
