@@ -1,10 +1,7 @@
 """A run's scans, as its stages see them."""
 
 import math
-import os
-from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +14,7 @@ from tqdm import tqdm
 from ..runtime import ranks
 from ..runtime.devices import place
 from ..runtime.files import write_arrays
-from ..runtime.threads import MOST_THREADS
+from ..runtime.threads import map_ahead, thread_count
 from ..sampling.dataset import Stored
 from ..sampling.pools import Marks, Source
 from ..sampling.volumes import Volumes
@@ -92,22 +89,17 @@ class Workspace:
         networks = [place(network, self.device).eval() for network in networks]
 
         @torch.no_grad()
-        def classify(scan: int) -> list[Tensor]:
+        def classify(scan: int) -> tuple[int, list[Tensor]]:
             image = self.images[scan].read().to(self.device) if volumes is None else volumes[scan]
             logits = (self.inferer(image[None, None], network)[0] for network in networks)
             maps = [likeliest_class(each, tuple(image.shape)) for each in logits]
-            return [classes.cpu() for classes in maps]
+            return scan, [classes.cpu() for classes in maps]
 
-        def write(scan: int, maps: list[Tensor]) -> None:
+        def write(classified: tuple[int, list[Tensor]]) -> None:
+            scan, maps = classified
             write_arrays(paths[scan], {name: array.numpy() for name, array in conclude(scan, maps).items()})
 
-        threads = min(MOST_THREADS, os.cpu_count() or 1)
-        writing: deque[Future] = deque()
-        with ranks.together(), ThreadPoolExecutor(threads) as pool:
+        with ranks.together():
             waiting = [scan for scan in ranks.share(list(paths)) if not paths[scan].exists()]
-            for scan in tqdm(waiting, title, unit="scan", mininterval=2, disable=not (waiting and ranks.is_first())):
-                writing.append(pool.submit(write, scan, classify(scan)))
-                if len(writing) > threads:  # or a fast device would fill the host's memory with class maps
-                    writing.popleft().result()
-            for rest in writing:
-                rest.result()
+            written, shown = map_ahead(write, map(classify, waiting), thread_count()), waiting and ranks.is_first()
+            list(tqdm(written, title, len(waiting), unit="scan", mininterval=2, disable=not shown))

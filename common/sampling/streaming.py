@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import accumulate
 
 import numpy as np
@@ -57,18 +58,18 @@ class Stream:
         depth = max(image.shape[0] for source in demand.sources for image in source.images.values())
         self.kind = (torch.arange(depth + STRUCTURE_ROWS, device=device) >= depth).long()  # 1 on a structure
         self.row_of_kind = torch.arange(len(self.kind), device=device) - depth * self.kind
-        self.places = torch.zeros(len(rooms), len(self.kind), 3, device=device)
-        self.places_by_kind = self.places[:, :depth], self.places[:, depth:]
         self.counts = np.zeros((len(rooms), 2))  # of the sites of each kind that may be drawn
         sites = Sites(
             torch.arange(len(rooms), device=device).repeat_interleave(len(self.kind)),
-            self.places.view(-1, 3),
+            torch.zeros(len(rooms) * len(self.kind), 3, device=device),
             self.kind.bool().repeat(len(rooms)),
             torch.zeros(len(rooms) * len(self.kind), dtype=torch.float64, device=device),
         )
+        self.places_by_kind = sites.place.view(len(rooms), -1, 3).split([depth, STRUCTURE_ROWS], 1)
         self.pool = Pool(images, labels if demand.labeled else None, sites)
-        self.readers = ThreadPoolExecutor(MOST_SPARE_SLOTS)
-        self.uploads = torch.cuda.Stream(device, priority=-1) if device.type == "cuda" else None
+        # PyTorch hands streams out again and again, but one of high priority will not be the one that a graph captures.
+        upload = partial(torch.cuda.set_stream, torch.cuda.Stream(device, -1)) if device.type == "cuda" else None
+        self.readers = ThreadPoolExecutor(MOST_SPARE_SLOTS, initializer=upload)
 
     def advance(self, step: int) -> None:
         """Make the pool what it is at `step`, whichever earlier step it was made for."""
@@ -83,7 +84,7 @@ class Stream:
             lane.loads.pop(position).result()
             self.counts[lane.slot(position)] = 0
         released = None
-        if self.uploads is not None:  # the host runs ahead of a GPU, whose queued steps still read the old scans
+        if self.device.type == "cuda":  # the host runs ahead of a GPU, whose queued steps still read the old scans
             released = torch.cuda.Event(blocking=True)
             released.record(torch.cuda.current_stream(self.device))
         for position in lane.rota.wanted(step):
@@ -105,20 +106,13 @@ class Stream:
             copies.append((slots[slot][: array.numel()].view(array.shape), array))
             copies.append((volumes.shapes[slot], torch.tensor(array.shape)))
         copies += [(rows[slot, : len(own)], own) for rows, own in zip(self.places_by_kind, places, strict=True)]
-        self._upload(copies, released)
-        return [len(own) for own in places]
-
-    def _upload(self, copies: list[tuple[Tensor, Tensor]], released: torch.cuda.Event | None) -> None:
-        if released is None:
-            for target, array in copies:
-                target.copy_(array)
-            return
-        # Read from disk here and now, not inside the driver, where it could hold up the step's launches.
-        copies = [(target, array.clone(memory_format=torch.contiguous_format)) for target, array in copies]
-        with torch.cuda.stream(self.uploads):
+        if released is not None:
+            # Read from disk now, and not inside the driver, where it could hold up the step's launches.
+            copies = [(target, array.clone(memory_format=torch.contiguous_format)) for target, array in copies]
             released.synchronize()
-            for target, array in copies:
-                target.copy_(array)  # returns once it has arrived
+        for target, array in copies:
+            target.copy_(array)  # returns once it has arrived
+        return [len(own) for own in places]
 
     def _weigh(self) -> None:
         """Give the sites in the windows the chances that `find_sites` and `mix_sites` would."""

@@ -19,7 +19,7 @@ from .scans import KNEE
 FEW = replace(KNEE.shrunk(2), labeled=2, unlabeled=14, test=0)
 OPTIONS = {"network_def#widths": [4, 8, 8, 8, 8], "patch_size": 96, "batch_size": 4, "max_steps": 600}
 OPTIONS |= {"precision": "float32", "u1#snapshots": 2, "select#selector#threshold": 0}
-OPTIONS |= {"train#trainer#pool_gb": 0.01, "train#trainer#validator": None}
+OPTIONS |= {"pool_gb": 0.01, "train#trainer#validator": None}
 
 
 def streamed_run(bench, scans):

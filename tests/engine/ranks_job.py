@@ -23,7 +23,7 @@ from tests.helpers import ERANET, STAMP, clock, refusal, workflow
 
 # ERANet streams, and reaches a checkpoint at step 20 of its second stage.
 STREAMED = {"max_steps": 36, "u1#share": 1, "u3#share": 3, "u4#share": 0, "select#selector#threshold": 0}
-STREAMED |= {"train#trainer#pool_gb": 1e-6, "train#trainer#checkpoint_seconds": 0}
+STREAMED |= {"pool_gb": 1e-6, "train#trainer#checkpoint_seconds": 0}
 KILLED_AT = 31
 
 

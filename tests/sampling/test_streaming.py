@@ -17,7 +17,7 @@ from tests.helpers import BUNDLES, ERANET, STAMP, refusal, same_weights, train, 
 from tests.launching import torchrun_environment
 from tests.sampling.numbered import CPU, SLOT_BYTES, drawn_scans, numbered_demand
 
-SMALL_POOL = {"train#trainer#pool_gb": 1e-6, "train#trainer#checkpoint_seconds": 0}
+SMALL_POOL = {"pool_gb": 1e-6, "train#trainer#checkpoint_seconds": 0}
 
 
 @given(st.integers(1, 60), st.integers(2, 20), st.integers(60, 400), st.integers(1, 3))
