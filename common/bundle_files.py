@@ -7,7 +7,10 @@ from .runtime.errors import InputError
 CODE = Path(__file__).parent
 IS_COPY = CODE.name != "common"  # a packaged bundle carries the package under a name of its own
 # What a copy leaves out: the recipes and the verbs that need them, and the MONAI Label app.
-NOT_COPIED = ("bundles/", "commands/demo.py", "commands/package.py", "packaging/", "commands/serve.py", "label/")
+NOT_COPIED = (
+    *("bundles/", "packaging/", "label/"),
+    *(f"commands/{verb}.py" for verb in ("compare", "demo", "package", "serve")),
+)
 
 
 def shipped_bundles() -> dict[str, Path]:

@@ -6,13 +6,13 @@ from copy import deepcopy
 from typing import Any
 
 from ..workflows.config import TRACKING_KEYS, read_config
-from ..workflows.run_bundle import CASE_LISTS, OF_THIS_MACHINE
+from ..workflows.run_bundle import CASE_LISTS, OF_THIS_HARDWARE, OF_THIS_MACHINE
 from .source import WEIGHTS, WORKFLOWS, Config, Source
 
 COPY_PREFIX = "fewlabel_"
 OWN_CODE = re.compile(rf"^(?:common|{COPY_PREFIX}\w+)(?=\.)")
 # Options that describe the author's data or hardware, and would be wrong for anyone else's.
-OF_THE_AUTHOR = (*OF_THIS_MACHINE, "weights", "labeled", "validation", "trust_labels", "compile", "graphs")
+OF_THE_AUTHOR = (*OF_THIS_MACHINE, *OF_THIS_HARDWARE, "weights", "labeled", "validation", "trust_labels")
 # What MONAI Label and MONAI's experiment tracking add to a run's handlers.
 ADDED_HANDLERS = ("CheckpointLoader", "MLFlowHandler")
 LARGEST_VOLUME_NUMBER = 999

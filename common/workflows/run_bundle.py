@@ -14,13 +14,14 @@ from ..data.plan import Plan
 from ..engine.run_folder import RunFolder
 from ..runtime.errors import InputError, as_path
 from ..runtime.files import file_digest
-from ..runtime.threads import map_threads
+from ..runtime.ranks import map_shared
 from .config import find_config, model_keys, read_config, running_workflow
 from .further_training import starting_weights, successor_metadata
 
 OF_THIS_MACHINE = ("bundle_root", "dataset_dir", "output_dir", "cache_dir", "device")
+OF_THIS_HARDWARE = ("compile", "graphs", "pool_gb")
 # A run may be continued after these have changed.
-INCIDENTAL = (*OF_THIS_MACHINE, "compile", "graphs", "val_interval", "trust_labels", "pretrained")
+INCIDENTAL = (*OF_THIS_MACHINE, *OF_THIS_HARDWARE, "val_interval", "trust_labels", "pretrained")
 MULTI_GPU = "multi_gpu_train"
 MODEL_CARD, METHOD_PAGE = "docs/README.md", "docs/method.md"
 CASE_LISTS = (("train", "dataset"), ("train", "unlabeled_dataset"), ("validate", "dataset"))
@@ -89,7 +90,7 @@ def _settings(config: dict[str, Any]) -> dict[str, Any]:
 
 
 def _digest(cases: Sequence[Case]) -> str:
-    return hashlib.sha256("".join(map_threads(case_digest, cases)).encode()).hexdigest()
+    return hashlib.sha256("".join(map_shared(case_digest, cases)).encode()).hexdigest()
 
 
 def _training_config(config: dict[str, Any], declared: dict[str, Any]) -> dict[str, Any]:

@@ -43,6 +43,7 @@ def test_the_zip_has_the_required_files_and_none_is_too_large(zips, folder, bund
     sizes = {member.filename: member.file_size for member in zipfile.ZipFile(zips[bundle]).infolist()}
     required = ("LICENSE", "docs/README.md", "models/model.pt", "configs/metadata.json", "configs/inference.json")
     assert {f"{bundle}/{name}" for name in required} <= sizes.keys()
+    assert f"{bundle}/configs/multi_gpu_train.json" in sizes  # without it MONAI Label trains nothing on several GPUs
     assert max(size for name, size in sizes.items() if not name.endswith(".pt")) < 2**20
     metadata = json.loads((folder / "configs/metadata.json").read_text())
     assert metadata["version"] in metadata["changelog"]
