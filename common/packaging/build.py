@@ -3,16 +3,16 @@
 import hashlib
 import json
 import re
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 
 from monai.bundle import ConfigParser
 
 from ..bundle_files import code_files
-from ..engine.weights import load_weights
 from ..runtime.errors import InputError, as_path
 from ..workflows.run_bundle import METHOD_PAGE, MODEL_CARD
-from .card import collect_scores, model_card
+from .card import collect_scores, method_page, model_card
 from .configs import COPY_PREFIX, portable_configs, renamed
 from .metadata import describe, requirements
 from .privacy import refuse_leaks
@@ -48,7 +48,7 @@ def package(
     metadata = describe(source, configs) | {key: text for key, text in stated.items() if text}
     refuse_leaks(source, configs, {"metadata.json": metadata, "--changes": note, "--name": name})
     if source.metrics is not None:
-        load_weights(ConfigParser(renamed(configs["inference"], "common")).network_def, source.folder / WEIGHTS)
+        _try_loading(configs, source.folder)
     scores = collect_scores(source, None if test_data is None else as_path(test_data, "test_data"))
 
     with open_shelf(zoo, name) as shelf:
@@ -85,7 +85,7 @@ class Bundle:
         configs = renamed(self.configs, package) | {"metadata": metadata}
         text = {f"configs/{name}.json": json.dumps(config, indent=2) + "\n" for name, config in configs.items()} | {
             MODEL_CARD: model_card(source, self.configs, metadata=metadata, scores=self.scores, package=package),
-            METHOD_PAGE: "# The recipe\n\n" + source.method.replace(".yaml", ".json"),
+            METHOD_PAGE: method_page(source),
             "requirements.txt": requirements(metadata),
         }
         if "data_source" in metadata:
@@ -95,6 +95,12 @@ class Bundle:
             name: source.read(name) for name in copied
         }
         return files | {f"{package}/{name}": content for name, content in code.items()}
+
+
+def _try_loading(configs: dict[str, Config], run: Path) -> None:
+    """Fail here, not for whoever downloads it, if either config cannot build its network from the weights."""
+    for name in ("inference", "train"):
+        ConfigParser(deepcopy(configs[name]) | {"bundle_root": run}).get_parsed_content("network")
 
 
 def _publish(bundle: Bundle, shelf: Shelf, version: str | None, changes: str | None, base_url: str | None) -> Path:

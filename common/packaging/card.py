@@ -32,6 +32,15 @@ def model_card(source: Source, configs: Mapping[str, Config], **facts: object) -
     return card.render(run=source.metrics, train=configs["train"], plan=configs["inference"]["plan"], **facts) + "\n"
 
 
+def method_page(source: Source) -> str:
+    """A packaged recipe has the overlays that its page names, as JSON. A model has none."""
+    if source.metrics is None:
+        return "# The recipe\n\n" + source.method.replace(".yaml", ".json")
+    return (
+        f"# The recipe\n\nFrom `{source.recipe.name}` in fewlabel-bundles, which has the overlays.\n\n{source.method}"
+    )
+
+
 def _score(run: Path, data: Path) -> Config:
     with tempfile.TemporaryDirectory() as masks, redirect_stdout(StringIO()):
         summary = evaluate(predict(run, data, masks), data)

@@ -11,7 +11,7 @@ from ..engine.run_folder import FORMAT_VERSION, METRICS, RECORD
 from ..runtime.errors import InputError, as_path, listing
 from ..runtime.files import file_digest, read_json
 from ..workflows.config import find_config, read_config
-from ..workflows.run_bundle import MULTI_GPU, method_page
+from ..workflows.run_bundle import MULTI_GPU, find_method_page
 
 WEIGHTS, LOGGING = "models/model.pt", "configs/logging.conf"
 WORKFLOWS = ("train", "inference", "evaluate")
@@ -40,7 +40,7 @@ class Source:
     @property
     def method(self) -> str:
         """The sections of the recipe's page. Its opening is about using the project, not the package."""
-        page = next(filter(Path.is_file, map(method_page, (self.folder, self.recipe))))
+        page = next(filter(Path.is_file, map(find_method_page, (self.folder, self.recipe))))
         return "".join(page.read_text(encoding="utf-8").partition("\n## ")[1:]).lstrip()
 
 

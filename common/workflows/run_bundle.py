@@ -68,13 +68,15 @@ def plan_run(
     return RunFolder(root / "runs" / hashlib.sha256(identity.encode()).hexdigest()[:12], settings, files, root)
 
 
-def method_page(bundle: Path) -> Path:
+def find_method_page(bundle: Path) -> Path:
     """A packaged bundle's README describes its weights, and holds for no other model."""
     return bundle / METHOD_PAGE if (bundle / METHOD_PAGE).is_file() else bundle / MODEL_CARD
 
 
 def _inherited_files(bundle: Path) -> dict[str, bytes]:
-    paths = {name: bundle / name for name in ("configs/logging.conf", "LICENSE")} | {MODEL_CARD: method_page(bundle)}
+    paths = {name: bundle / name for name in ("configs/logging.conf", "LICENSE")} | {
+        MODEL_CARD: find_method_page(bundle)
+    }
     files = {name: path.read_bytes() for name, path in paths.items() if path.is_file()}
     if IS_COPY:  # the run's configs name this copy, which is installed nowhere
         files |= {f"{CODE.name}/{name}": content for name, content in code_files(bundle / CODE.name).items()}
