@@ -33,6 +33,11 @@ LEFT_OUT = {
     "source ": "activates an environment",
     "--config_file ": "part of a command",
     "python -m http.server ": "the test serves ZOO itself, on a free port",
+    "fewlabel serve ": "tests/label starts the real server",
+    "python -m common.label ": "tests/label starts the stock app",
+    "python -m zipfile -e ZOO/": "fills the stock app's folder",
+    "curl ": "tests/label makes these requests",
+    "torchrun ": "the tests of several ranks start it",
     "fewlabel demo": "run by tests/workflows/test_bundles.py",
 }
 BUNDLE_OF_PAGE: dict[str, str] = {}  # where DATA and RUN are to be the knee's
