@@ -16,6 +16,7 @@ from .comparison_plot import plot_comparison
 
 FORMAT_VERSION, RECORD, BASELINE = 1, "comparison.json", "labels_only"
 NEGLIGIBLE = 0.005  # of Dice
+GAIN = ("gain", "gain_low", "gain_high", "gain_patients", "gain_seeds")
 DISTANCES = {
     "hd95_mm": "HD95 (mm)",
     "assd_mm": "ASSD (mm)",
@@ -48,6 +49,11 @@ def read_results(folder: Path) -> list[dict]:
     return [read_json(path) for path in sorted(folder.glob("scores/[!.]*.json"))]
 
 
+def describe(settings: dict) -> str:
+    recipe = ", ".join([f"`{settings['bundle']}`", *settings["overlays"]])
+    return f"{recipe}: last weights, scored on {SCORED_ON[settings['score_on']].format(**settings)}."
+
+
 def write_comparison(folder: Path, against: str | None = None) -> list[Row]:
     settings = read_record(folder)["settings"]
     groups = _group(read_results(folder), settings)
@@ -61,15 +67,12 @@ def write_comparison(folder: Path, against: str | None = None) -> list[Row]:
     rows, verdicts = [], []
     for count, method in sorted(groups, key=lambda key: (key[0] or math.inf, methods.index(key[1]))):
         gain = None if method == against else _gain(groups[count, method], groups.get((count, against), {}))
-        row = _summary(method, groups[count, method])
-        ends = (math.nan,) * 3 if gain is None else gain[:3]
-        rows.append(row | {"against": against} | dict(zip(("gain", "gain_low", "gain_high"), ends, strict=True)))
+        paired = dict(zip(GAIN, gain or [math.nan] * len(GAIN), strict=True))
+        rows.append(_summary(method, groups[count, method]) | {"against": against} | paired)
         if gain is not None:
             verdicts.append(_verdict(rows[-1], gain))
 
-    overlays = "".join(f", {name}" for name in settings["overlays"])
-    scored_on = SCORED_ON[settings["score_on"]].format(**settings)
-    lines = [f"`{settings['bundle']}`{overlays}, last weights, scored on {scored_on}.", "", *_markdown(rows, against)]
+    lines = [describe(settings), "", *_markdown(rows, against)]
     text = "\n".join(lines + [""] * bool(verdicts) + [f"- {verdict}" for verdict in verdicts])
     columns = list(dict.fromkeys(column for row in rows for column in row))
     write_csv(folder / "table.csv", columns, [dict.fromkeys(columns, math.nan) | row for row in rows])
@@ -149,6 +152,7 @@ def _verdict(row: Row, gain: Interval) -> str:
     else:
         answer = f"cannot tell whether {'the unlabelled scans helped' if asked else f'{method} is better'}"
     interval = f", 95% interval {100 * gain.low:+.2f} to {100 * gain.high:+.2f}" if gain.patients > 1 else ""
+    interval += " over the patients alone" * (gain.seeds == 1 < gain.patients)
     return (
         f"With {_counted(row['labeled'], 'labelled scan')}: {answer}. "
         f"`{method}` scores {100 * gain.mean:+.2f} Dice points against `{against}`{interval} "
@@ -160,7 +164,7 @@ def _markdown(rows: list[Row], against: str) -> list[str]:
     def number(value: float, form: str = "{:.2f}") -> str:
         return "" if math.isnan(value) else form.format(value)
 
-    def cells(row: Row) -> dict[str, object]:
+    def cells(row: Row) -> Row:
         interval = number(100 * row["gain_low"], " ({:+.2f}") + number(100 * row["gain_high"], " to {:+.2f})")
         return {
             "Labelled": row["labeled"],
@@ -177,7 +181,11 @@ def _markdown(rows: list[Row], against: str) -> list[str]:
 
     table = [cells(row) for row in rows]
     widths = {title: max(len(title), *(len(str(line[title])) for line in table)) for title in table[0]}
-    lines = [{title: title for title in widths}, {title: "-" * width for title, width in widths.items()}, *table]
+    lines: list[Row] = [
+        {title: title for title in widths},
+        {title: "-" * width for title, width in widths.items()},
+        *table,
+    ]
     return ["| " + " | ".join(f"{line[title]!s:{width}}" for title, width in widths.items()) + " |" for line in lines]
 
 

@@ -14,7 +14,7 @@ def plot_comparison(rows: Sequence[Mapping[str, Any]], against: str) -> bytes:
     dice, gains = figure.subplots(1, 2, sharey=True)
     gains.axvline(0, color=INK, linewidth=0.8)
     for place, row in enumerate(rows):
-        clear = row["seeds"] > 1 and (row["gain_low"] > 0 or row["gain_high"] < 0)
+        clear = row["gain_seeds"] > 1 and (row["gain_low"] > 0 or row["gain_high"] < 0)
         colour = (AHEAD if row["gain"] > 0 else BEHIND) if clear else INK
         for axes, keys, ink in (
             (dice, ("dice", "dice_least", "dice_most"), INK),

@@ -75,6 +75,8 @@ def base_recipe(bundle: object, overlays: Sequence[str], options: Mapping[str, A
         raise InputError(f"bundle must be {' or '.join(BUNDLES)}, not {bundle!r}.")
     for option in options.keys() & SET_BY_COMPARE.keys():
         raise InputError(f"compare sets --{option} itself. Use {SET_BY_COMPARE[option]}.")
+    if short := [option for option in options if len(option) == 1]:  # Fire expands none where any option is taken
+        raise InputError(f"Write the option -{short[0]} in full.")
     return Recipe(found[0], (), options).with_overlays(overlays)
 
 

@@ -69,10 +69,9 @@ class Design:
     def digest(self) -> str:
         """The same for the same scans in the same roles, wherever they lie."""
         parts = [
-            [(case["name"], case["patient"], digest) for case, digest in zip(part, digests, strict=True)]
+            map_threads(lambda case: (case["name"], case["patient"], case_digest(case)), part)
             for fold in self.folds
             for part in fold
-            for digests in [map_threads(case_digest, part)]
         ]
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
@@ -85,7 +84,7 @@ def design_comparison(
     asked = {mode for mode, value in (("validation", validation), ("folds", folds)) if value} | {score_on} - {"auto"}
     if len(asked) > 1:
         raise InputError(f"The options ask to score on {' and on '.join(sorted(asked))}. Choose one.")
-    train, own_validation, test = (_with_patients(part) for part in collection.parts)
+    train, own_validation, test = _with_patients(collection)
     own = {"test": _labelled(test), "validation": [] if validation else _labelled(own_validation)}
     mode = next(iter(asked or [name for name, cases in own.items() if cases]), None)
     if not _labelled(train):
@@ -127,9 +126,9 @@ def _labelled(cases: list[Case]) -> list[Case]:
     return [case for case in cases if "label" in case]
 
 
-def _with_patients(cases: list[Case]) -> list[Case]:
-    pairs = zip(cases, patients_of(cases), strict=True)
-    return [case | {"name": case_name(case), "patient": patient} for case, patient in pairs]
+def _with_patients(collection: Collection) -> list[list[Case]]:
+    patients = iter(patients_of([case for part in collection.parts for case in part]))
+    return [[case | {"name": case_name(case), "patient": next(patients)} for case in part] for part in collection.parts]
 
 
 def _with_duplicates_joined(cases: list[Case]) -> list[Case]:

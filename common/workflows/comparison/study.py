@@ -11,7 +11,15 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from ...data.layouts import find_collection
-from ...reports.comparison import BASELINE, FORMAT_VERSION, RECORD, read_record, read_results, write_comparison
+from ...reports.comparison import (
+    BASELINE,
+    FORMAT_VERSION,
+    RECORD,
+    describe,
+    read_record,
+    read_results,
+    write_comparison,
+)
 from ...runtime.devices import as_device, best_device
 from ...runtime.errors import InputError, as_count, as_path, listing
 from ...runtime.files import write_json
@@ -57,7 +65,8 @@ def compare(
     if against not in (None, *recipes, *(result["method"] for result in read_results(folder))):
         raise InputError(f"--against {against} is not among the methods: {listing(recipes)}.")
 
-    with _claimed(folder, _record(base, design), digests):
+    record = _record(base, design)
+    with _claimed(folder, record, digests):
         cells, manifests = [], {}
         for (fold, count), split in splits.items():
             name = f"labeled_{count or 'all'}" + (f"-fold_{fold}" if design.score_on == "folds" else "")
@@ -73,9 +82,10 @@ def compare(
                 Cell(f"{method}-{training.stem}-seed_{seed}", recipes[method], training, scored, folder, facts)
             )
         waiting = [cell for cell in cells if not cell.result.exists()]
-        print(f"{len(cells)} runs of {base.bundle}, {len(waiting)} still to do. Repeat the command to carry on later.")
+        print(f"{describe(record['settings'])}\n{len(waiting)} of {len(cells)} runs are to do.", end=" ")
+        print("If they are interrupted, the same command carries on.")
         if waiting and on_cpu and not {"max_steps", "patch_size"} & options.keys():
-            print(_cost_on_a_cpu(base, len(waiting)))
+            print(_cost_on_a_cpu(base, len(waiting)), flush=True)
         faults = _complete(waiting, min(jobs, len(waiting) or 1))
         if not faults:
             shutil.rmtree(folder / "cache", ignore_errors=True)
@@ -186,7 +196,7 @@ def _cost_on_a_cpu(base: Recipe, runs: int) -> str:
         return f"On two CPU cores that takes about {runs} min."
     if "cpu" in names:
         return (
-            f"With cpu.yaml, two CPU cores take about a quarter of an hour a run: {runs / 4:.2g} h in all. "
+            f"With cpu.yaml, two CPU cores take about a quarter of an hour a run: {runs / 4:.1f} h in all. "
             "For less, lower --max_steps or --seeds."
         )
     return "Without --overlays cpu, each run takes hours on a CPU."
