@@ -1,10 +1,9 @@
-from copy import deepcopy
-
 import torch
 from torch import nn
 
 from ..learner import Learner
 from ..losses import SegmentationLoss
+from ..networks.untrained import untrained
 from ..runtime.seeds import seed_from
 from ..transforms import Chain
 from .stamp import Stamp
@@ -24,5 +23,4 @@ class Rlsss(Stamp):
     def start(self, network: nn.Module, device: torch.device, bfloat16: bool = False) -> None:
         super().start(network, device, bfloat16)
         seed_from(device, self.seed, "student")
-        untrained = deepcopy(network).cpu().apply(lambda module: getattr(module, "reset_parameters", lambda: None)())
-        self.student.start(untrained, device, bfloat16)
+        self.student.start(untrained(network), device, bfloat16)

@@ -8,8 +8,6 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from ...data.layouts import find_collection
 from ...reports.comparison import (
     BASELINE,
@@ -20,6 +18,7 @@ from ...reports.comparison import (
     read_results,
     write_comparison,
 )
+from ...runtime.claims import claim_folder
 from ...runtime.devices import as_device, best_device
 from ...runtime.errors import InputError, as_count, as_path, listing
 from ...runtime.files import write_json
@@ -130,17 +129,7 @@ def _record(base: Recipe, design: Design) -> dict:
 @contextmanager
 def _claimed(folder: Path, record: dict, digests: Mapping[str, str]) -> Iterator[None]:
     """Hold the folder, after checking that what it has can stand in one table with what is to come."""
-    others = [path for path in folder.glob("*") if not path.name.startswith(".")]
-    if folder.is_file() or (others and not (folder / RECORD).exists()):
-        raise InputError(f"{folder} is in use for something else. Choose a new or empty --output_dir.")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder / ".lock").acquire(blocking=False)
-    except Timeout as error:
-        raise InputError(f"Another comparison is running in {folder}.") from error
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
-    with lock:
+    with claim_folder(folder, RECORD):
         results = read_results(folder)
         if results or any(folder.glob("runs/*/stages")):
             earlier, now = read_record(folder)["settings"], record["settings"]
