@@ -1,8 +1,10 @@
 """The handler that gives a finished run its report."""
 
+from collections.abc import Sequence
+
 from ignite.engine import Events
 
-from ..data.cases import case_name
+from ..data.cases import Case, case_name
 from ..engine.events import StageEvents
 from ..engine.run_folder import METRICS
 from ..engine.stage_run import HISTORY, WEIGHTS
@@ -18,18 +20,17 @@ from .batch_review import TRAINED_ON
 from .evaluation import Row, summarise
 from .evaluators import Validator
 
+MOST_EXAMPLES = 3
+EXAMPLE_VOXELS = 2**23  # once this many are segmented, more examples would show in the run's time
+
 
 class RunReport:
     """Writes report.html when a run finishes, or when a finished run's command is repeated and it is missing.
 
     It keeps the masks of the validator's last pass, so that the scored scans need not be segmented again.
-
-    Args:
-        unlabeled: how many unlabelled scans to segment and show.
     """
 
-    def __init__(self, unlabeled: int = 3) -> None:
-        self.unlabeled = unlabeled
+    def __init__(self) -> None:
         self._forget()
 
     def attach(self, trainer: Trainer) -> None:
@@ -69,8 +70,16 @@ class RunReport:
             if self.rows:
                 scores = Scores(self.rows, summarise(self.rows) | {"scored_on": validator.scored_on})
                 scans["held out"] = len(scores.cases) if validator.scored_on == "validation" else 0
-            spread = unlabeled[:: max(1, len(unlabeled) // max(1, self.unlabeled))][: self.unlabeled]
-            examples = [Shown(case_name(case), case, validator.segment(case)) for case in spread]
+            examples = _examples(validator, unlabeled)
         histories = {stage: folder.stage_dir(stage) / HISTORY for stage in metrics["stages"]}
         pictures = draw(self.gallery.kept, labels), draw(examples, labels)
         return FinishedRun(folder.path, folder.settings, metrics, histories, labels, scans, scores, *pictures)
+
+
+def _examples(validator: Validator, unlabeled: Sequence[Case]) -> list[Shown]:
+    """A few unlabelled scans from across the list, with the model's masks."""
+    examples: list[Shown] = []
+    for case in unlabeled[:: max(1, len(unlabeled) // MOST_EXAMPLES)][:MOST_EXAMPLES]:
+        if sum(each.mask.array.size for each in examples) < EXAMPLE_VOXELS:
+            examples.append(Shown(case_name(case), case, validator.segment(case)))
+    return examples
