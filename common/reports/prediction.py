@@ -56,6 +56,8 @@ def _verdict(batch: Batch) -> Verdict:
     flagged, masks = batch.flagged, counted(len(batch.entries), "mask")
     level, standing = _standing(batch.model)
     details = [standing, "Without references, errors can only be guessed at: a mask with no flag may still be wrong."]
+    if len(batch.entries) < LEAST_BATCH:
+        details.append(f"With fewer than {LEAST_BATCH} masks to compare, only gross faults are flagged.")
     if batch.faults:
         details.insert(0, f"{counted(len(batch.faults), 'scan')} failed, for the reasons below.")
     if flagged:
