@@ -8,6 +8,7 @@ from itertools import islice
 import numpy as np
 from scipy import ndimage
 
+from ..runtime import ranks
 from ..runtime.errors import InputError, listing
 from ..runtime.threads import map_threads
 from .cases import NO_LABELLED_SCANS, Case, case_name, patients_of, without_label
@@ -80,7 +81,7 @@ def check_split(split: Split, labels: object = None, sole_structure: str | None 
     # Test scans are opened only to see whether one is also a training scan. Their labels stay closed.
     test = [without_label(case) for case in split.test]
     parts = {"labelled": split.labeled, "unlabelled": split.unlabeled, "validation": split.validation, "test": test}
-    found = iter(map_threads(inspect, [case for cases in parts.values() for case in cases]))
+    found = iter(ranks.map_shared(inspect, [case for cases in parts.values() for case in cases]))
     report = Report(inspections={part: list(islice(found, len(cases))) for part, cases in parts.items()})
     for part, inspections in report.inspections.items():
         for inspection in inspections:

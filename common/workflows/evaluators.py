@@ -22,7 +22,7 @@ from ..data.reading import read_grid, read_mask
 from ..data.writing import mask_suffix, write_mask
 from ..frozen import freeze
 from ..runtime import ranks
-from ..runtime.devices import as_device, uses_bfloat16
+from ..runtime.devices import as_device, keep_freed_memory, uses_bfloat16
 from ..runtime.errors import InputError, as_flag, as_path
 from ..runtime.files import read_json, write_json
 from ..runtime.threads import map_ahead, thread_count
@@ -143,6 +143,8 @@ class Predictor(ScanEvaluator):
         with ranks.together():
             if ranks.is_first():
                 self._claim_folder()
+        if self.state.device.type == "cpu":
+            keep_freed_memory()
         self.faults: list[str] = []
         self.review = BatchReview(self.output_dir, self.model)
         quiet = None if ranks.is_first() else True  # None shows the bar in a terminal alone

@@ -56,6 +56,7 @@ def _parser():
     parser.add_argument("--labeled", type=int, help="how many of its labels to train on")
     parser.add_argument("--run", type=_existing, help="a finished run on it")
     parser.add_argument("--baseline_run", type=_existing, help="the baseline's network; by default that of --run")
+    parser.add_argument("--peers", type=_existing, help="a folder with nnU-Net and PyMIC, for the group `peers`")
     return parser
 
 

@@ -35,6 +35,7 @@ class Bench:
     Attributes:
         toy: tiny sizes, which show that the benchmarks run and nothing else.
         data, labeled, run, baseline_run: a real data set and finished runs on it, if any.
+        peers: a folder with nnU-Net and PyMIC installed in it, if any.
     """
 
     device: str
@@ -44,6 +45,7 @@ class Bench:
     labeled: int | None = None
     run: Path | None = None
     baseline_run: Path | None = None
+    peers: Path | None = None
     taken: dict = field(default_factory=dict)
 
     @property
@@ -69,6 +71,10 @@ class Bench:
     def dataset(self, scans):
         return (scans.shrunk(TOY_SHRINKING) if self.toy else scans).write(self.folder / scans.name)
 
+    def written(self, scans):
+        """As `dataset`, for an entry's own code: the work is kept out of the process that starts all others."""
+        return self.measure(_write, scans)["folder"]
+
     def workflow(self, scans, *overlays, **options):
         """The bundle's own training config on `scans`."""
         given = {"dataset_dir": self.dataset(scans), "output_dir": self.scratch(), "device": self.device} | options
@@ -81,7 +87,12 @@ class Bench:
 
     def trained(self, scans):
         """A run with the default network and plan."""
+        self.written(scans)
         return self.measure(_train_briefly, scans)["run"]
+
+
+def _write(bench, scans):
+    return {"folder": bench.dataset(scans)}
 
 
 def _train_briefly(bench, scans):

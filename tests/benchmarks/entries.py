@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from . import predictions, steps
+from . import commands, peers, predictions, steps
 from .scans import ATRIUM, KNEE, WHOLE_ATRIUM, WHOLE_KNEE
 
 SIZES = {"": ATRIUM, "_whole_atrium": WHOLE_ATRIUM, "_whole_knee": WHOLE_KNEE}
@@ -38,6 +38,13 @@ GROUPS = {
         for name, cache in (("preprocess_first", "empty"), ("preprocess_cached", "full"))
     },
     "scale": {"tenfold_step": steps.tenfold_step, "tenfold_preprocess": steps.tenfold_preparation},
-    "real": {"equal_dice": predictions.equal_dice},
+    "commands": {"startup": commands.startup, "package": commands.package}
+    | {
+        f"{verb.__name__}{size}": partial(verb, scans=scans)
+        for verb in (commands.check, commands.predict, commands.evaluate, commands.measure, commands.label_inference)
+        for size, scans in SIZES.items()
+    },
+    "peers": peers.ENTRIES,
+    "real": {"equal_dice": predictions.equal_dice, "cold_training": commands.cold_training},
 }
 ENTRIES = {name: entry for group in GROUPS.values() for name, entry in group.items()}

@@ -77,6 +77,10 @@ def command(*arguments, env=None):
     return {"seconds": seconds, "peak_mb": peak * BYTES_PER_RSS_UNIT / 1e6}
 
 
+def fewlabel(*arguments):
+    return command("-m", "common", *arguments)
+
+
 def _with_resident_memory(function, *args, **options):
     multiprocessing.set_start_method("fork", force=True)  # or each of a loader's workers would import MONAI anew
     figures = _quietly(function, *args, **options)

@@ -10,12 +10,15 @@ from common.workflows.prediction import predict
 from .baseline import prediction as baseline
 from .bench import Unavailable, beside
 from .measuring import now
-from .scans import STAMP
+from .scans import ERANET, STAMP
 
 WHOLE_VOXELS = 10**7
 # How many scans each side predicts, by (on a GPU, whole scans). The baseline needs far longer for each.
 OURS = {(True, False): 105, (True, True): 21, (False, False): 15, (False, True): 3}
-THEIRS = {(True, False): 6, (True, True): 1, (False, False): 1, (False, True): 1}
+THEIRS = {
+    STAMP: {(True, False): 6, (True, True): 1, (False, False): 1, (False, True): 1},
+    ERANET: {(True, False): 6, (True, True): 4, (False, False): 2, (False, True): 1},
+}
 
 
 def batch(bench, scans, count):
@@ -38,28 +41,36 @@ def in_a_batch(bench, run, few, scans, output):
     return {"seconds": (long - short) / (count - len(find_scans(few))), "scans": count, "batch_seconds": long}
 
 
+def _size(bench, scans):
+    return bench.gpu, math.prod(scans.shapes[0]) > WHOLE_VOXELS
+
+
+def ours(bench, scans):
+    run, count = bench.trained(scans), OURS[_size(bench, scans)]
+    few, many = (batch(bench, scans, each) for each in (min(MOST_PICTURES, count // 3), count))
+    return bench.measure(in_a_batch, run, few, many, bench.folder / f"{many.name}_masks")
+
+
 def prediction(bench, scans):
-    run, size = bench.trained(scans), (bench.gpu, math.prod(scans.shapes[0]) > WHOLE_VOXELS)
-    few, many = (batch(bench, scans, count) for count in (min(MOST_PICTURES, OURS[size] // 3), OURS[size]))
-    ours = bench.measure(in_a_batch, run, few, many, bench.scratch())
+    run, figures = bench.trained(scans), ours(bench, scans)
     side = baseline.field_windows if scans.bundle == STAMP else baseline.own_network
-    theirs = bench.measure(side, run, batch(bench, scans, THEIRS[size]), bench.scratch())
+    theirs = bench.measure(side, run, batch(bench, scans, THEIRS[scans.bundle][_size(bench, scans)]), bench.scratch())
     what = f"a scan of {scans}, against " + ("windows at 18x18x4" if scans.bundle == STAMP else "slice by slice")
     if theirs.get("share_timed", 1) < 1:
         what += f", extrapolated from {theirs['share_timed']:.1%} of them"
-    return beside(ours, theirs, what)
+    return beside(figures, theirs, what)
 
 
 def equal_dice(bench):
     if not (bench.data and bench.run):
         raise Unavailable("needs --data and --run")
-    outputs = bench.scratch(), bench.scratch()
+    first, outputs = find_scans(bench.data)[0]["image"], (bench.scratch(), bench.scratch())
     sides = (
-        bench.measure(in_a_batch, bench.run, find_scans(bench.data)[0]["image"], bench.data, outputs[0]),
+        bench.measure(in_a_batch, bench.run, first, bench.data, outputs[0]),
         bench.measure(baseline.own_network, bench.baseline_run or bench.run, bench.data, outputs[1]),
     )
-    ours, theirs = (bench.measure(_dice, masks) | side for side, masks in zip(sides, outputs, strict=True))
-    return beside(ours, theirs, f"a real test scan, at Dice {ours['dice']:.4f} against {theirs['dice']:.4f}")
+    own, theirs = (bench.measure(_dice, masks) | side for side, masks in zip(sides, outputs, strict=True))
+    return beside(own, theirs, f"a real test scan, at Dice {own['dice']:.4f} against {theirs['dice']:.4f}")
 
 
 def _dice(bench, masks):

@@ -59,17 +59,17 @@ def trace(bench, scans, stage, steps=None, **options):
     return {"seconds": pace.seconds, "steps": pace.timed, "batch": batch, "losses": torch.stack(losses).tolist()}
 
 
-def _traced(bench, scans, stage, **options):
+def traced(bench, scans, stage, **options):
+    bench.written(scans)
     return bench.measure(trace, scans, stage, GPU_STEPS if bench.gpu else None, **options)
 
 
 def step(bench, scans, stage, what, **options):
-    return beside(_traced(bench, scans, stage, **options), bench.measure(BASELINES[stage], scans), what)
+    return beside(traced(bench, scans, stage, **options), bench.measure(BASELINES[stage], scans), what)
 
 
 def prepare(bench, scans, cache):
     """From reading the config to the first step: checking, planning, preprocessing and loading."""
-    bench.dataset(scans)
     began = now(bench.device)
     workflow = bench.workflow(scans, cache_dir=bench.folder / f"{scans.name}_cache", compile=False)
     trainer = workflow.part("train#trainer")
@@ -80,6 +80,7 @@ def prepare(bench, scans, cache):
 
 
 def preparation(bench, scans, cache):
+    bench.written(scans)
     for state in dict.fromkeys(("empty", cache)):  # the first pass fills the cache
         figures = [bench.measure(side, scans, state) for side in (prepare, preprocessing.prepare)]
     return beside(*figures, f"{scans.labeled + scans.unlabeled} scans of {scans}, from the config to the first step")
@@ -90,12 +91,15 @@ def _tenfold(scans):
 
 
 def tenfold_step(bench):
-    figures = [_traced(bench, scans, "u1") for scans in (_tenfold(KNEE), KNEE)]
+    figures = [traced(bench, scans, "u1") for scans in (_tenfold(KNEE), KNEE)]
     return beside(*figures, "a U1 step with ten times the scans; the baseline is our own with a tenth of them")
 
 
 def tenfold_preparation(bench):
-    many, few = (bench.measure(prepare, scans, "empty") for scans in (_tenfold(ATRIUM), ATRIUM))
+    sizes = _tenfold(ATRIUM), ATRIUM
+    for scans in sizes:
+        bench.written(scans)
+    many, few = (bench.measure(prepare, scans, "empty") for scans in sizes)
     linear = few | {"seconds": 10 * few["seconds"]}
     return beside(many, linear, "preparing ten times the scans; the baseline is ten times our own for a tenth of them")
 

@@ -11,6 +11,7 @@ from monai.bundle import ConfigWorkflow
 from common.workflows import evaluators
 from common.workflows.prediction import predict
 from tests.helpers import STAMP, refusal, save, voxels
+from tests.launching import launch
 
 NAMES = [f"scan_{number}" for number in range(7)]
 
@@ -47,4 +48,12 @@ def test_each_scan_of_a_batch_gets_its_own_mask_and_bad_ones_stop_no_other(run, 
     monkeypatch.setattr(evaluators, "thread_count", lambda: 6)
     message = refusal(predict, run, scans, tmp_path / "out")
     assert "2 of the scans failed" in message and "a_damaged" in message and "scan_3_blank" in message
+    assert_as_one_by_one(run, scans, tmp_path / "out")
+
+
+def test_two_ranks_share_a_batch_and_end_with_one_report_and_one_status(run, scans, tmp_path):
+    statuses, logs = launch(2, "-m", "common", "predict", run, scans, "--output_dir", tmp_path / "out")
+    assert statuses == [1, 1], logs
+    assert "Wrote 7 masks" in logs[0] and "Wrote" not in logs[1]
+    assert "a_damaged" in logs[0] and "scan_3_blank" in logs[0]  # one fell to each rank
     assert_as_one_by_one(run, scans, tmp_path / "out")

@@ -27,7 +27,7 @@ class Rationed:
     def __call__(self, windows):
         if sum(self.times[1:]) > self.seconds:
             self.skipped += 1
-            return self.output.clone()
+            return self.output[: len(windows)].clone()
         began = now(self.device)
         self.output = self.network(windows)
         self.times.append(now(self.device) - began)
@@ -35,7 +35,7 @@ class Rationed:
 
     def complete(self, figures):
         share = len(self.times) / (len(self.times) + self.skipped)
-        rest = self.skipped * float(np.median(self.times[1:])) if self.skipped else 0
+        rest = (self.skipped + 1) * float(np.median(self.times[1:])) - self.times[0]  # the first call warms up
         return figures | {"seconds": figures["seconds"] + rest, "share_timed": share}
 
 
@@ -52,7 +52,9 @@ def field_windows(bench, run, scans, output):
     if len(find_scans(scans)) > 1:
         return predict(bench, part, _windows(network, window, 4), None, scans, output)
     rationed = Rationed(network, bench.device, 0 if bench.toy else 4)
-    return rationed.complete(predict(bench, part, _windows(rationed, window, 1), None, scans, output))
+    return rationed.complete(
+        predict(bench, part, _windows(rationed, window, 4 if bench.gpu else 1), None, scans, output)
+    )
 
 
 def own_network(bench, run, scans, output):
@@ -86,7 +88,8 @@ def _windows(network, window, batch_size):
 def predict(bench, part, segment, spacing, scans, output):
     """The time a scan. Of several, the first only warms the loader and the device up."""
     plan, cases = part("plan"), find_scans(scans)
-    before = transforms.Compose(loading(part("axcodes"), spacing))
+    *spatial, normalise = loading(part("axcodes"), spacing)
+    before = transforms.Compose(spatial)  # `Invertd` would undo the normalisation too, on the mask's values
     after = transforms.Compose(
         [
             transforms.AsDiscreted("pred", argmax=True),
@@ -102,7 +105,7 @@ def predict(bench, part, segment, spacing, scans, output):
     with torch.no_grad(), fastest_kernels():
         for batch in DataLoader(dataset, num_workers=min(WORKERS, len(cases) - 1), pin_memory=bench.gpu):
             (data,) = decollate_batch(batch)
-            logits = segment(batch["image"].as_tensor().to(bench.device))[0]
+            logits = segment(normalise({"image": data["image"].to(bench.device)})["image"].as_tensor()[None])[0]
             after(data | {"pred": MetaTensor(logits, meta=data["image"].meta)})
             times.append(now(bench.device))
     return {"seconds": float(np.diff(times)[len(cases) > 1 :].mean()), "scans": len(cases)}

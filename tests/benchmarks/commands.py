@@ -1,0 +1,92 @@
+"""The commands as a user runs them, start-up included."""
+
+import os
+import shutil
+import statistics
+import time
+from importlib.util import find_spec
+
+from common.bundle_files import bundle_config
+from common.runtime.files import read_json
+
+from .bench import Unavailable, beside
+from .measuring import command, fewlabel
+from .scans import ATRIUM, STAMP
+
+BASELINE = ("-m", f"{__package__}.baseline.commands")
+REQUESTS = 3
+
+
+def startup(bench):
+    return beside(fewlabel("--help"), command("-c", "import monai"), "fewlabel --help, against importing MONAI")
+
+
+def check(bench, scans):
+    data, count = bench.written(scans), scans.labeled + scans.unlabeled + scans.test
+    ours, theirs = fewlabel("check", data, "--output_dir", bench.scratch()), command(*BASELINE, "check", data)
+    return beside(ours, theirs, f"{count} scans of {scans}, against only reading them")
+
+
+def _predicted(bench, scans):
+    masks, run = bench.folder / f"{scans.name}_masks", bench.trained(scans)
+    if masks not in bench.taken:
+        bench.taken[masks] = fewlabel(
+            "predict", run, bench.written(scans), "--output_dir", masks, "--device", bench.device
+        )
+    return masks, bench.taken[masks]
+
+
+def predict(bench, scans):
+    return beside(_predicted(bench, scans)[1], None, f"{scans.test} of {scans}, with the report")
+
+
+def evaluate(bench, scans):
+    pair = _predicted(bench, scans)[0], bench.written(scans)
+    ours, theirs = fewlabel("evaluate", *pair, "--output_dir", bench.scratch()), command(*BASELINE, "evaluate", *pair)
+    return beside(ours, theirs, f"{scans.test} of {scans}, with the report, against MONAI's metrics")
+
+
+def measure(bench, scans):
+    ours = fewlabel("measure", bench.written(scans), "--output_dir", bench.scratch())
+    return beside(ours, None, f"{scans.test} of {scans}")
+
+
+def package(bench):
+    return beside(fewlabel("package", bench.trained(ATRIUM), "--output_dir", bench.scratch()), None, "a STAMP run")
+
+
+def label_inference(bench, scans):
+    if not find_spec("monailabel"):
+        raise Unavailable("needs MONAI Label")
+    import psutil
+    from tests.label.servers import serving
+
+    run, folder, times = bench.trained(scans), bench.scratch(), []
+    (folder / "studies").mkdir()
+    shutil.copy(min((bench.written(scans) / "imagesTs").iterdir()), folder / "studies/scan.nii.gz")
+    arguments = ("-m", "common", "serve", folder / "studies", "--bundle", run, "--device", bench.device)
+    with serving(folder / "server", *arguments) as server:
+        model = next(iter(server.info()["models"]))
+        for _ in range(1 + REQUESTS):
+            began = time.perf_counter()
+            server.infer(model, "scan", folder / "mask.nrrd")
+            times.append(time.perf_counter() - began)
+        (process,) = (child for child in psutil.Process().children() if "serve" in child.cmdline())
+        resident = process.memory_info().rss / 1e6
+    ours = {"seconds": statistics.median(times[1:]), "first_seconds": times[0], "peak_mb": resident}
+    return beside(ours, None, f"a request for a scan of {scans}; the memory is the server's afterwards")
+
+
+def cold_training(bench):
+    if not (bench.data and bench.labeled):
+        raise Unavailable("needs --data and --labeled")
+    folder, names = bench.scratch(), ["train.yaml"] if bench.gpu else ["train.yaml", "cpu.yaml"]
+    cold = os.environ | {f"{tool}_CACHE_DIR": str(folder / tool) for tool in ("TORCHINDUCTOR", "TRITON")}
+    options = {"config_file": [str(bundle_config(STAMP, name)) for name in names], "dataset_dir": bench.data}
+    options |= {"output_dir": folder / "run", "labeled": bench.labeled, "device": bench.device}
+    options |= {"max_steps": 4} if bench.toy else {}
+    ours = command("-m", "monai.bundle", "run", *(f"--{key}={value}" for key, value in options.items()), env=cold)
+    fewlabel("predict", folder / "run", bench.data, "--output_dir", folder / "masks", "--device", bench.device)
+    fewlabel("evaluate", folder / "masks", bench.data)
+    ours["dice"] = read_json(folder / "masks/summary.json")["mean_dice"]
+    return beside(ours, None, f"STAMP with {bench.labeled} labels and empty caches, to test Dice {ours['dice']:.4f}")
