@@ -29,11 +29,11 @@ def test_a_failing_entry_stops_no_other_and_fails_the_run(tmp_path, monkeypatch,
 
 
 @pytest.mark.parametrize("bundle", BUNDLES)
-def test_the_baseline_predicts_nearly_the_same_masks(runs, datasets, tmp_path, bundle):
+def test_the_baselines_masks_are_about_as_good_as_ours(runs, datasets, tmp_path, bundle):
     baseline.own_network(Bench("cpu", tmp_path), runs[bundle], datasets[bundle], tmp_path / "theirs")
     predict(runs[bundle], datasets[bundle], tmp_path / "ours")
     ours, theirs = (evaluate(tmp_path / side, datasets[bundle])["mean_dice"] for side in ("ours", "theirs"))
-    assert theirs > 0.5 * ours > 0.1
+    assert theirs > ours - 0.05 > 0.15
 
 
 def test_windows_that_were_not_run_count_at_the_median_of_those_that_were(monkeypatch):

@@ -59,6 +59,7 @@ def label_inference(bench, scans):
     if not find_spec("monailabel"):
         raise Unavailable("needs MONAI Label")
     import psutil
+
     from tests.label.servers import serving
 
     run, folder, times = bench.trained(scans), bench.scratch(), []
@@ -66,10 +67,9 @@ def label_inference(bench, scans):
     shutil.copy(min((bench.written(scans) / "imagesTs").iterdir()), folder / "studies/scan.nii.gz")
     arguments = ("-m", "common", "serve", folder / "studies", "--bundle", run, "--device", bench.device)
     with serving(folder / "server", *arguments) as server:
-        model = next(iter(server.info()["models"]))
         for _ in range(1 + REQUESTS):
             began = time.perf_counter()
-            server.infer(model, "scan", folder / "mask.nrrd")
+            server.infer("fewlabel", "scan", folder / "mask.nrrd")
             times.append(time.perf_counter() - began)
         (process,) = (child for child in psutil.Process().children() if "serve" in child.cmdline())
         resident = process.memory_info().rss / 1e6

@@ -8,6 +8,7 @@ from monai.data import DataLoader, Dataset, MetaTensor, decollate_batch
 from monai.inferers import SlidingWindowInferer
 
 from common.data.layouts import find_scans
+from common.losses.sides import pool_sides
 
 from ..measuring import now
 from .preprocessing import WORKERS, loading
@@ -68,7 +69,8 @@ def own_network(bench, run, scans, output):
         height, width = image.shape[-2:]
         padded = torch.nn.functional.pad(image, (0, -width % MULTIPLE, 0, -height % MULTIPLE))
         stacks = slices({"image": padded[0]}, part("context"))
-        return torch.stack([network(stack["image"][None]) for stack in stacks], 2)[..., :height, :width]
+        logits = torch.stack([network(stack["image"][None]) for stack in stacks], 2)[..., :height, :width]
+        return pool_sides(logits, part("knee").pairs)
 
     return predict(bench, part, slice_by_slice, plan.spacing, scans, output)
 
@@ -90,10 +92,15 @@ def predict(bench, part, segment, spacing, scans, output):
     plan, cases = part("plan"), find_scans(scans)
     *spatial, normalise = loading(part("axcodes"), spacing)
     before = transforms.Compose(spatial)  # `Invertd` would undo the normalisation too, on the mask's values
+    if len(plan.patch_size) == 2:
+        cleanup = part("cleanup")  # the knee's rules have no stock form
+    else:
+        cleanup = transforms.KeepLargestConnectedComponentd("pred", list(range(1, plan.classes)), is_onehot=False)
     after = transforms.Compose(
         [
             transforms.AsDiscreted("pred", argmax=True),
-            transforms.KeepLargestConnectedComponentd("pred", list(range(1, plan.classes)), is_onehot=False),
+            transforms.EnsureTyped("pred", dtype=torch.uint8, device="cpu"),
+            cleanup,
             transforms.Invertd("pred", before, "image", nearest_interp=True),
             transforms.SaveImaged(
                 "pred", output_dir=output, output_postfix="", output_dtype=np.uint8, separate_folder=False
