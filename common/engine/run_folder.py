@@ -8,16 +8,16 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock, Timeout
 from torch import nn
 
 from ..runtime import ranks
+from ..runtime.claims import claim_folder
 from ..runtime.errors import InputError, listing
 from ..runtime.files import read_json, write_bytes, write_json
 from .weights import save_weights
 
 FORMAT_VERSION = 1
-RECORD, LOCK, METRICS = "run.json", ".lock", "metrics.json"
+RECORD, METRICS = "run.json", "metrics.json"
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class RunFolder:
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Have rank 0 hold the folder, after checking that it is new or is this very run."""
+        # Ranks that do not see this file have a folder of their own by the same name, and would resume differently.
         token = self.path / f".{ranks.gather(uuid.uuid4().hex)[0]}.partial"
         with ExitStack() as held:
             with ranks.together():
@@ -65,17 +66,7 @@ class RunFolder:
     def _locked(self) -> Iterator[None]:
         if self.install_into and (self.install_into / RECORD).exists():
             raise InputError(f"{self.install_into} is a run, and keeps its own model. Pass --output_dir.")
-        others = [path for path in self.path.glob("*") if not path.name.startswith(".")]
-        if self.path.is_file() or (others and not (self.path / RECORD).exists()):
-            raise InputError(f"{self.path} is in use for something else. Choose a new or empty --output_dir.")
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(self.path / LOCK).acquire(blocking=False)
-        except Timeout as error:
-            raise InputError(f"Another process is training in {self.path}.") from error
-        except OSError as error:
-            raise InputError(f"Cannot write to {self.path}: {error.strerror}.") from error
-        with lock:
+        with claim_folder(self.path, RECORD):
             if not (self.path / "stages").exists() and not self.finished:  # nothing has been learnt that could be lost
                 write_json(self.path / RECORD, {"format_version": FORMAT_VERSION, "settings": self._identity})
                 for name, content in self.files.items():  # now, so that the run can be continued from its own config

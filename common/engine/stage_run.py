@@ -3,13 +3,13 @@
 import math
 import statistics
 import time
-from copy import deepcopy
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
 from ..methods import Batch
+from ..networks.untrained import untrained
 from ..runtime import ranks
 from ..runtime.averaging import averaged
 from ..runtime.errors import InputError
@@ -57,7 +57,7 @@ class StageRun:
             self.pools = [resident_pool(workspace.resident, demand) for demand in demands]
         if stage.fresh:
             seed_from(self.device, seed, stage.name)
-            network = deepcopy(network).cpu().apply(lambda module: getattr(module, "reset_parameters", lambda: None)())
+            network = untrained(network)
         stage.method.start(network, self.device, acceleration.bfloat16)
         self.done = 0
         self.history: list[dict[str, float]] = []
