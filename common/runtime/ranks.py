@@ -83,6 +83,8 @@ def together() -> Iterator[None]:
 
 def map_shared(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """As `map_threads`, but each rank does a share of the work, and all get all the results."""
+    if len(set(gather(len(items)))) > 1:
+        raise InputError("The ranks were given different scans. Give all the same command and the same data.")
     with together():
         own = map_threads(function, share(items))
     parts = gather(own)

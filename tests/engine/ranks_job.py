@@ -95,6 +95,7 @@ def main(folder, hearts, knees):
         STAMP: watched_run(STAMP, hearts, folder / STAMP, max_steps=4),
         ERANET: watched_run(ERANET, knees, folder / ERANET, **STREAMED),
         "diverged": refused_when_one_rank_diverges(hearts, folder / "diverged"),
+        "other data": refusal(ranks.map_shared, str, range(3 + rank)),
         "apart": refusal(workflow(STAMP, hearts, folder / f"apart_{rank}").run),
         "other options": refusal(workflow(STAMP, hearts, folder / "other options", seed=rank).run),
     }

@@ -63,7 +63,12 @@ def test_csts_scores_are_those_of_a_single_process(job, datasets, tmp_path):
 
 @pytest.mark.parametrize(
     ("fault", "words"),
-    [("diverged", "diverged"), ("apart", "shared file system"), ("other options", "differs in seed")],
+    [
+        ("diverged", "diverged"),
+        ("other data", "different scans"),
+        ("apart", "shared file system"),
+        ("other options", "differs in seed"),
+    ],
 )
 def test_one_ranks_fault_is_named_on_all(job, fault, words):
     assert all(words in rank[fault] for rank in job.ranks)
