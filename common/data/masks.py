@@ -17,6 +17,15 @@ def bounding_box(mask: np.ndarray) -> tuple[slice, ...]:
     return tuple(slice(indices[0], indices[-1] + 1) if len(indices) else slice(0) for indices in occupied)
 
 
+def in_file_order(mask: np.ndarray) -> np.ndarray:
+    """With the first axis running fastest in memory. Reordering is slow, so only the occupied box is reordered."""
+    if mask.flags.f_contiguous:
+        return mask
+    ordered, box = np.zeros(mask.shape, mask.dtype, order="F"), bounding_box(mask)
+    ordered[box] = mask[box]
+    return ordered
+
+
 def connected_pieces(mask: np.ndarray) -> np.ndarray:
     """Number the pieces of a mask; voxels that share a corner are connected."""
     return ndimage.label(mask, np.ones((3,) * mask.ndim))[0]

@@ -12,6 +12,7 @@ from .formats.dicom_seg import dicom_seg_essence, encode_dicom_seg
 from .formats.nifti import encode_nifti
 from .formats.nrrd import encode_segmentation
 from .grid import Volume
+from .masks import in_file_order
 
 SUFFIXES = {"nifti": ".nii.gz", "nrrd": ".seg.nrrd", "dicom": SEG_SUFFIX}
 OTHER_NAMES = {"nii": "nifti", "nii.gz": "nifti", "seg.nrrd": "nrrd", "dcm": "dicom", "seg.dcm": "dicom"}
@@ -42,6 +43,7 @@ def write_mask(
     """Write a mask that lies on the grid of `scan`, or of its `volume`, in the format that the end of `path` names."""
     if path.exists() and path.samefile(scan):
         raise InputError(f"The mask would replace its scan, {scan}. Choose another --output_dir.")
+    mask = Volume(in_file_order(mask.array), mask.affine)
     essence: Callable[[bytes], object]
     if not path.name.endswith((SUFFIXES["nrrd"], SEG_SUFFIX)):
         content, essence = encode_nifti(mask, scan), gzip.decompress
