@@ -54,12 +54,12 @@ class Meniscus:
 
     def __init__(self, solid: Solid, axes: np.ndarray, cartilage: Solid | None, outward: np.ndarray | None) -> None:
         self.solid, self.plane, step = solid, axes[:2], min(solid.voxel_mm / 2, 0.25)
-        self.shadow, self.plateau = Shadow(solid, axes, step), cartilage and Shadow(cartilage, axes, step)
-        # This much blur takes the noise off the peaks, and little off the sharp upper edge of the rim.
-        self.heights = ndimage.gaussian_filter(self.shadow.depth, 0.4 * solid.voxel_mm / self.shadow.step)
-        self.centre = _rim_centre(self.shadow)
+        self.rim, self.plateau = Shadow(solid, axes, step), cartilage and Shadow(cartilage, axes, step)
+        self.shadow = self.rim.tapered()  # the free edge is a knife edge; the rim is where the mask has it
+        self.centre = _rim_centre(self.rim)
         if self.centre is None and cartilage:
             self.centre = self.plane @ cartilage.points.mean(axis=0)
+        self.heights = self._heights()
         self.widths = np.full(len(_RAYS), np.nan)
         if self.centre is not None and not self.shadow.covers(self.centre[None])[0]:
             self.widths = self.shadow.along_rays(self.centre, _RAYS)[0]
@@ -89,7 +89,7 @@ class Meniscus:
         places = self.plateau.places(self.plateau.outline) @ frame.T
         middle = (places.min(axis=0) + places.max(axis=0)) / 2 @ frame
         starts = middle + SLAB_MM[:, None] * self.forward
-        meniscus, cartilage = (each.along_rays(starts, self.outward)[1] for each in (self.shadow, self.plateau))
+        meniscus, cartilage = (each.along_rays(starts, self.outward)[1] for each in (self.rim, self.plateau))
         found = np.isfinite(beyond := meniscus - cartilage)
         if not found[len(found) // 2] or np.count_nonzero(found) < 5:
             return math.nan
@@ -101,6 +101,17 @@ class Meniscus:
             return math.nan
         # Where the cartilage has worn through there is still plateau.
         return 100 * _mean(self.shadow.covers(self.plateau.places(ndimage.binary_fill_holes(self.plateau.outline))))
+
+    def _heights(self) -> np.ndarray:
+        """The depths less the voxels' noise. Smoothing runs along the ring, which spares the rim's sharp top."""
+        shadow, voxel = self.shadow, self.solid.voxel_mm
+        heights = shadow.depth.copy()
+        if self.centre is not None:
+            places = shadow.places(shadow.outline)
+            angles = np.arctan2(*(places - self.centre).T[::-1])
+            along = np.linspace(-3, 3, 9)[:, None, None] * voxel * np.c_[-np.sin(angles), np.cos(angles)]
+            heights[shadow.outline] = shadow.at(heights, places + along).mean(axis=0)
+        return heights
 
     def _sizes(self, pixels: np.ndarray, rays: np.ndarray) -> dict[str, float]:
         """Of the part that has these pixels of the shadow, and these rays from the centre."""
@@ -156,6 +167,7 @@ def _circle_centre(points: np.ndarray) -> np.ndarray:
 
 
 def _unit(vector: np.ndarray) -> np.ndarray:
+    """By way of the angle, so that a zero vector has one too."""
     angle = math.atan2(vector[1], vector[0])
     return np.array([math.cos(angle), math.sin(angle)])
 

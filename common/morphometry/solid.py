@@ -33,13 +33,16 @@ class Solid:
 
     def without_specks(self) -> "Solid":
         """A stray voxel hardly changes a volume, but it would set a diameter. The pieces of a tear are kept."""
-        pieces = connected_pieces(self.mask)
-        sizes = np.bincount(pieces[self.mask])
-        return Solid((sizes >= SPECK * sizes.max())[pieces], self.affine)
+        pieces, kept = connected_pieces(self.mask)[self.mask], self.mask.copy()
+        sizes = np.bincount(pieces)
+        kept[self.mask] = sizes[pieces] >= SPECK * sizes.max()
+        return Solid(kept, self.affine)
 
 
 def solids_in(mask: Volume, labels: Mapping[str, int]) -> dict[str, Solid]:
     """The structures that the mask holds."""
+    if mask.array.flags.f_contiguous:  # scipy is much quicker where the last axis runs fastest
+        mask = Volume(mask.array.T, mask.affine[:, [2, 1, 0, 3]])
     occupied = bounding_box(mask.array)
     array, affine = mask.array[occupied], _moved_to(occupied, mask.affine)
     boxes = ndimage.find_objects(array, max(labels.values())) if array.size and labels else []

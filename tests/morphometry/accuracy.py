@@ -17,30 +17,32 @@ def poses():
 
 
 def note(errors, measures, known, spacing):
-    """Lengths in voxels, by their longest side, and the rest in percent."""
+    """The tolerance is 3%, or for a length half a voxel's longest side if that is more."""
     for name, value in known.items():
-        error = measures[name] - value
-        errors[re.sub("^(.*_horn|body)_", "part_", name)].append(
-            error / max(spacing) if name.endswith("_mm") else 100 * error / value
-        )
+        tolerance = max(0.03 * abs(value), max(spacing) / 2 * name.endswith("_mm"))
+        errors[re.sub("^(.*_horn|body)_", "", name)].append((abs(measures[name] - value), abs(value), tolerance))
 
 
 def show(title, errors):
     print(title)
-    for name, values in errors.items():
-        print(f"  {name:24}{min(values):+6.2f} to {max(values):+5.2f} {'voxels' if name.endswith('_mm') else '%'}")
+    for name, rows in errors.items():
+        error, value, tolerance = np.transpose(rows)
+        worst = f"{error.max():.2f} mm" if name.endswith("_mm") else f"{100 * (error / value).max():.1f} %"
+        print(
+            f"  {name:20} at worst {worst}, and {np.count_nonzero(error > tolerance)} of {len(rows)} out of tolerance"
+        )
 
 
 def main():
+    errors = defaultdict(list)
     for section in SECTIONS:
-        errors = defaultdict(list)
         rings = {"lateral": LATERAL._replace(section=section), "medial": MEDIAL._replace(section=section)}
         for spacing in ((0.7, 0.365, 0.365), (0.5, 0.5, 0.5)):
             for pose in poses():
                 measures = measured(knee(spacing, pose, **rings))
                 for side, ring in rings.items():
                     note(errors, measures[f"{side}_meniscus"], ring.known(), spacing)
-        show(f"Rings of {section} section", errors)
+    show("Rings, whole and in parts", errors)
     errors = defaultdict(list)
     for spacing in ((0.625, 0.625, 0.625), (1.25, 1.25, 2.5)):
         for pose in poses():

@@ -83,7 +83,7 @@ def draw_meniscus():
 
     level = (plateau[:, 1].min() + plateau[:, 1].max()) / 2
     inner, outer = (each[np.abs(each[:, 1] - level) < 0.3, 0].max() for each in (plateau, ring))
-    dots(extrusion, ring, ORANGE, alpha=0.35)
+    dots(extrusion, ring, np.where(meniscus.plateau.covers(places), "#dcc39a", "#fadfb4"))
     extrusion.plot([plateau[:, 0].min(), outer + 8], [level] * 2, "k--", lw=0.8)
     extrusion.text(plateau[:, 0].min(), level + 1, "mid-coronal level")
     extrusion.plot([inner, outer], [level] * 2, color=RED, lw=4, solid_capstyle="butt")

@@ -39,6 +39,15 @@ def test_each_measure_is_within_3_percent_or_half_a_voxel(spacing, pose):
         assert_known(measures[f"{side}_meniscus"], ring.known(), max(spacing))
 
 
+@pytest.mark.parametrize("pose", ["turned", "mirrored, on an oblique grid"])
+@pytest.mark.parametrize("spacing", [(0.5, 0.5, 0.5), (0.7, 0.365, 0.365)])
+def test_so_it_is_for_a_knife_edge_and_for_upright_walls(spacing, pose):
+    rings = {"lateral": LATERAL._replace(section="knife"), "medial": MEDIAL._replace(height=5)}
+    measures = measured(knee(spacing, *POSES[pose], **rings))
+    for side, ring in rings.items():
+        assert_known(measures[f"{side}_meniscus"], ring.known(), max(spacing))
+
+
 def test_the_order_of_the_axes_and_the_side_of_the_body_change_nothing():
     image = phantoms.knee(0, shape=(50, 96, 96))
     mask = Volume(image.label, image.affine)
