@@ -168,7 +168,7 @@ def _notes(summary: Mapping[str, Any], measured: Mapping[str, Measured], named: 
     notes = []
     if others := summary["values_not_measured"]:
         notes.append(f"Mask values that count as background: {listing(others, most=len(others))}.")
-    if named is None:
+    if named is None or named == numbered_labels(named.values()):
         notes.append(
             "The structures have no names, so only their volumes are measured. "
             """Name them with --labels, such as '{"left_atrium": 1}'."""
