@@ -148,7 +148,7 @@ class Predictor(ScanEvaluator):
         self.faults: list[str] = []
         self.review = BatchReview(self.output_dir, self.model)
         quiet = None if ranks.is_first() else True  # None shows the bar in a terminal alone
-        with tqdm(total=len(self.data_loader), unit="scan", delay=2, leave=False, disable=quiet) as self.bar:
+        with tqdm(total=self.state.epoch_length, unit="scan", delay=2, leave=False, disable=quiet) as self.bar:
             super().run(global_epoch)
         shares = ranks.gather((self.faults, self.review.entries))
         self.faults = [fault for faults, _ in shares for fault in faults]
