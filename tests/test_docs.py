@@ -38,9 +38,11 @@ LEFT_OUT = {
     "python -m zipfile -e ZOO/": "fills the stock app's folder",
     "curl ": "tests/label makes these requests",
     "torchrun ": "the tests of several ranks start it",
+    "python -m tests.benchmarks": "measures at full size",
+    "fewlabel compare DATA --bundle ": "a grid of 45 runs, with an overlay of the reader's own",
     "fewlabel demo": "run by tests/workflows/test_bundles.py",
 }
-BUNDLE_OF_PAGE: dict[str, str] = {}  # where DATA and RUN are to be the knee's
+KNEE_PAGES = ("measurements.md",)  # whose DATA and RUN are ERANet's, and not STAMP's
 SHORT = {"max_steps": 6}
 
 
@@ -62,10 +64,12 @@ def runnable(page):
 
 def at_toy_size(words):
     """Fire takes the last value of an option. A trained bundle's network and patch must stay as they are."""
-    if "training" not in words:
-        return words
-    from_recipe = ".yaml" in words[words.index("--config_file") + 1]
-    return [*words, *(f"--{key}={value}" for key, value in ((TOY if from_recipe else {}) | SHORT).items())]
+    if "training" in words:
+        from_recipe = ".yaml" in words[words.index("--config_file") + 1]
+        options = (TOY if from_recipe else {}) | SHORT
+    else:
+        options = TOY | SHORT | {"seeds": 1} if words[:2] == ["fewlabel", "compare"] else {}
+    return [*words, *(f"--{key}={value}" for key, value in options.items())]
 
 
 def run_command(line, variables, monkeypatch):
@@ -89,7 +93,7 @@ def run_command(line, variables, monkeypatch):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if runnable(page)], ids=lambda page: page.name)
 def test_a_pages_examples_run(datasets, runs, tmp_path, monkeypatch, page):
-    bundle = BUNDLE_OF_PAGE.get(page.name, STAMP)
+    bundle = ERANET if page.name in KNEE_PAGES else STAMP
     data = datasets[bundle]
     folders = {"DATA": data, "SCANS": data / "imagesTs", "TRUTH": data / "labelsTs", "RUN": runs[bundle]}
     for name, folder in (folders | {"bundles": ROOT / "bundles"}).items():
