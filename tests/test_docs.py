@@ -17,7 +17,7 @@ import pytest
 
 from common.__main__ import main
 from common.workflows.prediction import predict
-from tests.helpers import STAMP, TOY
+from tests.helpers import ERANET, STAMP, TOY
 from tests.serving import served
 
 ROOT = Path(__file__).parents[1]
@@ -40,6 +40,7 @@ LEFT_OUT = {
     "torchrun ": "the tests of several ranks start it",
     "python -m tests.benchmarks": "measures at full size",
     "fewlabel compare DATA --bundle ": "a grid of 45 runs, with an overlay of the reader's own",
+    "fewlabel measure knee.nrrd ": "a mask of the reader's own",
     "fewlabel demo": "run by tests/workflows/test_bundles.py",
 }
 KNEE_PAGES = ("measurements.md",)  # whose DATA and RUN are ERANet's, and not STAMP's

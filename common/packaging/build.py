@@ -11,6 +11,7 @@ from monai.bundle import ConfigParser
 
 from ..bundle_files import code_files
 from ..runtime.errors import InputError, as_path
+from ..workflows.config import CONFIG_SYNTAX
 from ..workflows.run_bundle import METHOD_PAGE, MODEL_CARD
 from .card import collect_scores, method_page, model_card
 from .configs import COPY_PREFIX, portable_configs, renamed
@@ -127,7 +128,11 @@ def _matching(pattern: re.Pattern, value: object, option: str, expected: str) ->
 
 
 def _words(value: object, option: str) -> str | None:
-    """Fire reads `Ada, Grace` as a tuple."""
-    if isinstance(value, bool):
-        raise InputError(f"{option} needs some text.")
-    return ", ".join(map(str, value)) if isinstance(value, tuple | list) else None if value is None else str(value)
+    if value is None:
+        return None
+    text = ", ".join(map(str, value)) if isinstance(value, tuple | list) else str(value)  # Fire splits `Ada, Grace`
+    if isinstance(value, bool) or text.startswith(tuple(CONFIG_SYNTAX)):
+        raise InputError(
+            f"{option} needs some text, and MONAI would misread one that starts with any of {CONFIG_SYNTAX}."
+        )
+    return text

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from copy import deepcopy
 from typing import Any
 
 from ..workflows.config import TRACKING_KEYS, read_config
@@ -118,6 +117,5 @@ def _start_from_the_model(train: Config, plan: Config) -> None:
         "_target_": f"{parts}.continued_plan",
         "plan": "@plan_of_scans",
         "split": "@split",
-        "shipped_labels": deepcopy(plan["labels"]),
-        "one_piece": plan["one_piece"],
+        "shipped": plan,
     }

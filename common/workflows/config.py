@@ -22,6 +22,7 @@ ENTRY_POINTS = TRACKING_KEYS.union(
     {"_meta_", "imports", "initialize", "run", "finalize", "training", "inference", "evaluation"},
     {"displayable_configs", "use_click", "evaluator"},
 )
+CONFIG_SYNTAX = "$@%"  # MONAI runs or resolves a text that starts with one, in the metadata too
 MODEL_PARTS = ("network_def", "preprocessing", "inferer", "postprocessing")
 
 

@@ -1,6 +1,5 @@
 """What a packaged model's train.json adds to its recipe, so that training goes on from that model."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -39,15 +38,18 @@ def pretrained_network(network: nn.Module, pretrained: object) -> nn.Module:
         ) from None
 
 
-def continued_plan(plan: Plan, split: Split, shipped_labels: dict[str, int], one_piece: Sequence[str]) -> Plan:
-    """The plan for new scans, in which a structure is one piece only if it also was in the model's first scans."""
+def continued_plan(plan: Plan, split: Split, shipped: Plan) -> Plan:
+    """The plan of the new scans, with what the model's earlier scans showed of the structures' pieces and sizes."""
     theirs = as_labels(split.labels) if split.labels else {}
     renumbered = {name: theirs.get(name, value) for name, value in plan.labels.items()}
-    if plan.labels == shipped_labels != renumbered:
+    if plan.labels == shipped.labels != renumbered:
         raise InputError(
             f'The data set gives the structures other values than the model. Pass --labels "{renumbered}".'
         )
-    return replace(plan, one_piece=[name for name in plan.one_piece if name in one_piece or name not in shipped_labels])
+    in_pieces = shipped.labels.keys() - set(shipped.one_piece)
+    one_piece = {name: plan.labels[name] for name in plan.one_piece if name not in in_pieces}
+    ends = {name: [*own, *shipped.volumes_ml.get(name, ())] for name, own in plan.volumes_ml.items()}
+    return replace(plan, one_piece=one_piece, volumes_ml={name: [min(each), max(each)] for name, each in ends.items()})
 
 
 def successor_metadata(metadata: dict[str, Any], weights: Path | None, own_weights: Path) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from ..engine.run_folder import RunFolder
 from ..runtime.errors import InputError, as_path
 from ..runtime.files import file_digest
 from ..runtime.ranks import map_shared
-from .config import find_config, model_keys, read_config, running_workflow
+from .config import CONFIG_SYNTAX, find_config, model_keys, read_config, running_workflow
 from .further_training import starting_weights, successor_metadata
 
 OF_THIS_MACHINE = ("bundle_root", "dataset_dir", "output_dir", "cache_dir", "device")
@@ -115,5 +115,6 @@ def _metadata(metadata: dict[str, Any], plan: Plan, in_channels: int) -> dict[st
         image["spatial_shape"] = prediction["spatial_shape"] = plan.patch_size
         image["num_channels"], prediction["num_channels"] = in_channels, plan.classes
         image["channel_def"] = {str(index): "image" for index in range(in_channels)}
-        prediction["channel_def"] = {str(index): name for index, name in enumerate(["background", *plan.labels])}
+        names = ["background", *(name.lstrip(CONFIG_SYNTAX) for name in plan.labels)]
+        prediction["channel_def"] = {str(index): name for index, name in enumerate(names)}
     return metadata

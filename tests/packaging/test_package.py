@@ -152,6 +152,7 @@ def test_a_stored_run_packages_and_predicts_as_before(tmp_path, archive):
         ({"name": "../up"}, "lower-case letters"),
         ({"base_url": "zoo"}, "http or https"),
         ({"authors": True}, "needs some text"),
+        ({"authors": "@lab"}, "MONAI would misread"),
         ({"data_source": "Copied from /data/study/mri"}, "a path of this machine"),
         ({"overlay": "cpu"}, "Leave out --overlay"),
         ({"test_data": "nowhere"}, "does not exist"),

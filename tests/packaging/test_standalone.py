@@ -31,7 +31,7 @@ for name, job in jobs.items():
 for name, job in jobs.items():
     torch.save(networks[name].state_dict(), f"{name}.pt")
     bundle.run("training", config_file=f"bundles/{name}/configs/train.json", dataset_dir=job["data"],
-               output_dir=f"runs/{name}", max_steps=6, learning_rate=1e-5)
+               output_dir=f"runs/{name}", max_steps=6, learning_rate=1e-5, labeled=1)
 print(*(type(network).__module__.split(".")[0] for network in networks.values()))
 """
 
@@ -86,7 +86,7 @@ def test_both_bundles_download_load_predict_and_train_in_one_process(zips, runs,
         shipped, further = tmp_path / "bundles" / name, tmp_path / "runs" / name
         assert same_weights(shipped, runs[name])
         assert 0 < distance(further, shipped) < 1e-3
-        assert plan_of(further) == plan_of(shipped)
+        assert plan_of(further) == plan_of(shipped), "though it had fewer labels to take a plan from"
 
 
 def test_a_run_made_from_a_package_stands_alone_and_credits_it(runs, datasets, tmp_path):
