@@ -45,7 +45,7 @@ class Learner(WorkingCopy):
 
     def start(self, network: nn.Module, device: torch.device, bfloat16: bool = False) -> None:
         super().start(network, device, bfloat16)
-        self.weights = list(self.network.train().parameters())
+        self.weights = [weight for weight in self.network.train().parameters() if weight.requires_grad]
         self.optimizer = self.make_optimizer(self.weights, fused=True)
         (group,) = self.optimizer.param_groups
         self.peak_rate = group["lr"]
@@ -53,18 +53,19 @@ class Learner(WorkingCopy):
         group.update(lr=self.rate, capturable=device.type == "cuda")
 
     def gradient(self, loss: Tensor) -> Sequence[Tensor]:
-        return self._agree(torch.autograd.grad(loss, self.weights))
+        parts = torch.autograd.grad(loss, self.weights, materialize_grads=True)
+        return self._agree([_laid_out_as(weight, part) for weight, part in zip(self.weights, parts, strict=True)])
 
-    def descend(self, loss: Tensor, clock: Clock) -> Sequence[Tensor]:
-        """Take one optimiser step, and return the gradient that it followed."""
-        self.optimizer.zero_grad()
-        loss.backward()
-        reached = {weight: weight.grad for weight in self.weights if weight.grad is not None}
-        gradient = self._agree(list(reached.values()))
-        for weight, part in zip(reached, gradient, strict=True):
+    def step(self, gradient: Sequence[Tensor], clock: Clock) -> None:
+        """Take one optimiser step along a gradient."""
+        for weight, part in zip(self.weights, gradient, strict=True):
             weight.grad = part
         self.rate.copy_(self.peak_rate * self.schedule(clock))
         self.optimizer.step()
+
+    def descend(self, loss: Tensor, clock: Clock) -> Sequence[Tensor]:
+        """Take one optimiser step down a loss, and return the gradient that it followed."""
+        self.step(gradient := self.gradient(loss), clock)
         return gradient
 
     def _agree(self, gradient: Sequence[Tensor]) -> Sequence[Tensor]:
@@ -85,8 +86,8 @@ class Learner(WorkingCopy):
         self.optimizer.param_groups[0]["lr"] = self.rate  # loading made a copy of it
         for weight, moments in self.optimizer.state.items():
             for name, moment in moments.items():
-                if moment.shape == weight.shape:  # fused kernels assume the weight's own memory layout
-                    moments[name] = torch.empty_like(weight).copy_(moment)
+                if moment.shape == weight.shape:
+                    moments[name] = _laid_out_as(weight, moment)
 
 
 class AveragedTeacher(WorkingCopy):
@@ -109,6 +110,16 @@ class AveragedTeacher(WorkingCopy):
         changes = torch._foreach_sub(theirs, ours)
         torch._foreach_mul_(changes, (1 / (clock.step + 1)).clamp(min=1 - self.decay))
         torch._foreach_add_(ours, changes)
+
+
+def _laid_out_as(weight: Tensor, tensor: Tensor) -> Tensor:
+    """Fused optimisers assume the weight's own memory layout."""
+    return tensor if tensor.stride() == weight.stride() else torch.empty_like(weight).copy_(tensor)
+
+
+def weighted_sum(first: Sequence[Tensor], second: Sequence[Tensor], weight: Tensor) -> Sequence[Tensor]:
+    """The gradient `first` + `weight` * `second`."""
+    return torch._foreach_add(list(first), torch._foreach_mul(list(second), weight))
 
 
 def dot(first: Sequence[Tensor], second: Sequence[Tensor]) -> Tensor:

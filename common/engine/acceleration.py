@@ -5,11 +5,11 @@ from importlib.util import find_spec
 
 import torch
 from torch import Tensor, nn
-from torch.utils._pytree import tree_leaves
 
 from ..runtime.devices import as_device, keep_freed_memory, uses_bfloat16
 from ..runtime.errors import as_flag
 from ..sampling import Pool
+from .compilation import compile_parts
 
 Step = Callable[[], dict[str, Tensor]]
 
@@ -35,18 +35,12 @@ class Acceleration:
         self.graphs = graphs and self.device.type == "cuda"
 
     def prepare(self, step: Step, parts: Iterable[nn.Module], pools: Sequence[Pool], run_steps: int) -> Step:
-        """Compile each of the step's parts, and capture the whole."""
+        """Compile the step's parts, and capture the whole."""
         if self.device.type == "cpu":
             keep_freed_memory()
         worthwhile = self.device.type == "cuda" and run_steps >= STEPS_WORTH_COMPILING and find_spec("triton")
         if worthwhile if self.compile is None else self.compile:
-            torch._dynamo.config.recompile_limit = 64  # each batch size of each part is compiled for its own shapes
-            for table in tree_leaves(pools):
-                if table is not None:  # so that a compiled sampler serves other stages, and other data
-                    torch._dynamo.maybe_mark_dynamic(table, 0)
-            for part in parts:
-                if "forward" not in vars(part):
-                    part.forward = torch.compile(part.forward, dynamic=False)
+            compile_parts(parts, pools)
 
         def tuned_step() -> dict[str, Tensor]:
             # Only here are shapes fixed; inference would search for the best kernels anew for every scan.

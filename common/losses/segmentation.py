@@ -44,7 +44,8 @@ class SegmentationLoss(nn.Module):
             probability = log_probability.exp() * (label != IGNORED)
         if self.dice:
             ours, theirs = with_tissues(probability, self.pairs), with_tissues(truth, self.pairs)
-            dice = (2 * (ours * theirs).sum((0, 2)) + 1) / (ours.sum((0, 2)) + theirs.sum((0, 2)) + 1)
+            shared, total = ((part.sum(2).sum(0)) for part in (ours * theirs, ours + theirs))
+            dice = (2 * shared + 1) / (total + 1)
             loss = loss + self.dice * (1 - dice.mean())
         if self.squared_error:
             loss = loss + self.squared_error * (probability - truth).square().sum() / counted

@@ -1,9 +1,10 @@
 import torch
 from torch import Tensor, nn
 
-from ..learner import Learner, dot
+from ..learner import Learner, dot, weighted_sum
 from ..losses import PseudoLabels, SegmentationLoss
 from ..runtime.errors import InputError
+from ..runtime.side_stream import SideStream
 from ..schedules import Clock
 from ..transforms.batch import voxel_ids
 from .method import Batch, Method
@@ -18,8 +19,9 @@ class Stamp(Method):
 
     Args:
         strong_view: a batch transform. Whatever moves the image moves the pseudo labels too.
-        feedback: the weight on the teacher's feedback term; 1 in the paper.
-        teacher_consistency: the weight with which the teacher learns the strong view too; 0 in the paper.
+        feedback: the factor on h; 1 in the paper.
+        teacher_consistency: 0 in the paper. Above 0, the teacher learns its pseudo labels on the strong view, as the
+            student does, with this weight plus the feedback.
         deliver: `student`, as in the paper, or `teacher`.
     """
 
@@ -43,28 +45,39 @@ class Stamp(Method):
         self.pseudo_labels = PseudoLabels(threshold)
         self.feedback, self.teacher_consistency, self.deliver = feedback, teacher_consistency, deliver
 
+    def start(self, network: nn.Module, device: torch.device, bfloat16: bool = False) -> None:
+        super().start(network, device, bfloat16)
+        self.side = SideStream(device)
+
     def step(self, batch: Batch, clock: Clock) -> dict[str, Tensor]:
         weak = batch.unlabeled
         assert weak is not None
         strong, source = self.strong_view(weak, voxel_ids(weak))
-        on_labeled, on_weak, *on_strong = self.teacher(batch.image, weak, *[strong] * bool(self.teacher_consistency))
+        with torch.set_grad_enabled(not self.teacher_consistency):
+            (on_weak,) = self.teacher(weak)
         pseudo = self.pseudo_labels(on_weak)
         strong_pseudo = pseudo.flatten()[source]
 
-        student_loss = self.student_loss(*self.student(strong), strong_pseudo)  # eq. 1
-        pseudo_gradient = self.student.descend(student_loss, clock)  # eq. 2
-        student_labeled = self.labeled_loss(*self.student(batch.image), batch.label)
-        h = self.student.rate * dot(self.student.gradient(student_labeled), pseudo_gradient)  # eq. 3
+        with self.side.fork():
+            student_loss = self.student_loss(*self.student(strong), strong_pseudo)  # eq. 1
+            followed = self.student.descend(student_loss, clock)  # eq. 2
+            student_labeled = self.labeled_loss(*self.student(batch.image), batch.label)
+            h = self.student.rate * dot(self.student.gradient(student_labeled), followed)  # eq. 3
 
-        terms = {
-            "teacher_feedback": self.feedback * h * self.cross_entropy(on_weak, pseudo),  # eq. 4
-            "teacher_labeled": self.labeled_loss(on_labeled, batch.label),  # eq. 5
-        }
-        if on_strong:
-            terms["teacher_strong"] = self.teacher_consistency * self.student_loss(*on_strong, strong_pseudo)
-        loss = torch.stack(list(terms.values())).sum()
-        self.teacher.descend(loss, clock)  # eq. 6
-        return {"loss": loss, **terms, "student_pseudo": student_loss, "student_labeled": student_labeled, "h": h}
+        if self.teacher_consistency:
+            own_loss = self.student_loss(*self.teacher(strong), strong_pseudo)
+        else:
+            own_loss = self.cross_entropy(on_weak, pseudo)
+        own_gradient = self.teacher.gradient(own_loss)  # taken before h is known, and weighted after
+        labeled_loss = self.labeled_loss(*self.teacher(batch.image), batch.label)  # eq. 5
+        labeled_gradient = self.teacher.gradient(labeled_loss)
+        self.side.join()
+        weight = self.teacher_consistency + self.feedback * h  # eq. 4
+        self.teacher.step(weighted_sum(labeled_gradient, own_gradient, weight), clock)  # eq. 6
+
+        terms = {"teacher_labeled": labeled_loss, "teacher_pseudo": weight * own_loss}
+        student_terms = {"student_pseudo": student_loss, "student_labeled": student_labeled}
+        return {"loss": labeled_loss + terms["teacher_pseudo"], **terms, **student_terms, "h": h}
 
     @property
     def product(self) -> nn.Module:

@@ -1,5 +1,6 @@
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -64,7 +65,14 @@ class _Convolution(nn.Conv3d):
         if input.shape[2] < 3 and input.is_cpu:
             # oneDNN's bfloat16 weight gradient is garbage when it pads a first axis that is shorter than the kernel.
             return functional.conv3d(functional.pad(input, (0, 0, 0, 0, 1, 1)), self.weight, padding=(0, 1, 1))
+        if self.in_channels < 8 and input.is_cuda and torch.is_autocast_enabled():
+            # cuDNN has no tensor-core kernel for so few channels, and would leave channels-last order.
+            return functional.conv3d(_eight_channels(input), _eight_channels(self.weight), padding=1)
         return functional.conv3d(input, self.weight, padding=1)
+
+
+def _eight_channels(tensor: Tensor) -> Tensor:
+    return functional.pad(tensor.movedim(1, -1), (0, 8 - tensor.shape[1])).movedim(-1, 1)
 
 
 class _Up(nn.Module):

@@ -15,7 +15,7 @@ from common.workflows.prediction import predict
 from tests.helpers import BUNDLES, ERANET, STAMP, same_weights, train, workflow
 from tests.methods.overlays import SMALLEST, ball
 
-AVERAGING, META = {"labeled", "unlabeled"}, {"teacher_feedback", "teacher_labeled", "student_pseudo"}
+AVERAGING, META = {"labeled", "unlabeled"}, {"teacher_pseudo", "teacher_labeled", "student_pseudo"}
 TERMS = {
     (STAMP, "default"): META,
     (ERANET, "default"): AVERAGING | {"prototype"},
@@ -70,12 +70,25 @@ def test_it_resumes_exactly(trained, balls):
     assert same_weights(resumed, trained.folder / "run")
 
 
-def test_each_loss_term_has_a_gradient(trained, monkeypatch):
-    def gradient(learner, loss, clock=None):
-        return torch.autograd.grad(loss, learner.weights, retain_graph=True, materialize_grads=True)
+def gradient(learner, loss):
+    return torch.autograd.grad(loss, learner.weights, retain_graph=True, materialize_grads=True)
 
-    monkeypatch.setattr(Learner, "descend", gradient)
+
+def hold_still(monkeypatch):
+    """Keep the weights and the graphs. Returns the gradient that each learner is told to follow."""
+    followed = {}
+
+    def step(learner, gradient, clock):
+        followed[learner] = gradient
+        learner.rate.fill_(0.01)
+
+    monkeypatch.setattr(Learner, "step", step)
     monkeypatch.setattr(Learner, "gradient", gradient)
+    return followed
+
+
+def test_each_loss_term_has_a_gradient(trained, monkeypatch):
+    hold_still(monkeypatch)
     with_gradient = set()
     for stage in trained.stages:
         for name, term in stage.step().items():
@@ -87,24 +100,18 @@ def test_each_loss_term_has_a_gradient(trained, monkeypatch):
 
 
 def test_its_teacher_moves_as_defined(trained, monkeypatch):
-    followed, descend = {}, Learner.descend
-
-    def spy(learner, loss, clock):
-        followed[learner] = loss.detach()
-        return descend(learner, loss, clock)
-
-    monkeypatch.setattr(Learner, "descend", spy)
     taught = [stage for stage in trained.stages if hasattr(stage.stage.method, "teacher")]
     assert bool(taught) == (trained.terms != {"loss"})
     for stage in taught:
         teacher, student = stage.stage.method.teacher, stage.stage.method.student
         stage.clock.step.fill_(500 if isinstance(teacher, AveragedTeacher) else 10)
-        before, terms, after = weights(teacher), stage.step(), weights(teacher)
+        before, _, after = weights(teacher), stage.step(), weights(teacher)
         assert not torch.equal(before["head.weight"], after["head.weight"])
         if isinstance(teacher, AveragedTeacher):
             decay, learnt = teacher.decay, weights(student)
             torch.testing.assert_close(after, {key: decay * before[key] + (1 - decay) * learnt[key] for key in after})
         else:
+            followed, terms = hold_still(monkeypatch), stage.step()
             own = sum(term for name, term in terms.items() if name.startswith("teacher_"))
-            torch.testing.assert_close(followed[teacher], own)
-            assert terms["h"] != 0 and terms["teacher_feedback"] != 0
+            torch.testing.assert_close(list(followed[teacher]), list(gradient(teacher, own)), rtol=1e-3, atol=1e-5)
+            assert terms["h"] != 0 and terms["teacher_pseudo"] != 0

@@ -18,6 +18,11 @@ from tests.helpers import clock
 CPU = torch.device("cpu")
 
 
+class Dimmed(nn.Module):
+    def forward(self, image, label):
+        return image / 2, label
+
+
 def learner(rate):
     return Learner(partial(torch.optim.SGD, lr=rate), lambda clock: torch.ones_like(clock.step))
 
@@ -37,7 +42,7 @@ def stamp(teacher, student, student_rate=1e-2, teacher_rate=1.0, **options):
         "student_loss": SegmentationLoss(squared_error=1),
     }
     method = Stamp(learner(teacher_rate), learner(student_rate), **parts | options)
-    method.teacher.start(teacher, CPU)
+    method.start(teacher, CPU)
     method.student.start(student, CPU)
     return method
 
@@ -74,21 +79,16 @@ def test_a_student_that_does_not_move_gives_no_feedback(batch):
     assert stamp(voxel_classifier(1.0), voxel_classifier(0.1), student_rate=0.0).step(batch, clock())["h"] == 0
 
 
-def test_the_teachers_update_is_equation_6(batch):
+@pytest.mark.parametrize("consistency", [0, 0.5])
+def test_the_teachers_update_is_equation_6(batch, consistency):
     teacher = voxel_classifier(0.7)
-    method = stamp(teacher, voxel_classifier(0.1), student_rate=0.5, teacher_rate=0.25)
+    options = {"teacher_consistency": consistency, "strong_view": Dimmed(), "student_loss": SegmentationLoss()}
+    method = stamp(teacher, voxel_classifier(0.1), student_rate=0.5, teacher_rate=0.25, **options)
     h = method.step(batch, clock())["h"]
-    on_weak = teacher(batch.unlabeled)
-    (h * cross_entropy(on_weak, on_weak.argmax(1)) + cross_entropy(teacher(batch.image), batch.label)).backward()
+    own = cross_entropy(teacher(batch.unlabeled / (2 if consistency else 1)), teacher(batch.unlabeled).argmax(1))
+    ((consistency + h) * own + cross_entropy(teacher(batch.image), batch.label)).backward()
     expected = teacher.weight - 0.25 * teacher.weight.grad
     torch.testing.assert_close(method.teacher.network.weight, expected, rtol=1e-12, atol=0)
-
-
-@pytest.mark.parametrize("term", ["teacher_feedback", "teacher_labeled", "teacher_strong"])
-def test_each_of_the_teachers_terms_has_a_gradient(batch, term):
-    method = stamp(voxel_classifier(1.0), voxel_classifier(0.1), teacher_consistency=1)
-    method.teacher.descend = lambda loss, clock: None  # keeps the graph
-    assert method.teacher.gradient(method.step(batch, clock())[term])[0].abs().sum() > 0
 
 
 @pytest.mark.parametrize("term", ["cross_entropy", "dice", "squared_error"])

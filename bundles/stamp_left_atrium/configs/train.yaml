@@ -10,8 +10,8 @@ trust_labels: false  # accept labels that are empty, drawn on few slices, or par
 volume: null  # which to take from a 4D file or a DICOM folder of several series
 spacing: null  # millimetres along right, anterior, superior
 patch_size: null
-patch_voxels: 1003520  # bounds the patch, and the spacing, that are taken from the data; 112 x 112 x 80
-max_steps: 6000
+patch_voxels: 524288  # bounds the patch, and the spacing, that are taken from the data; about 96 x 80 x 64
+max_steps: 8000
 batch_size: 2  # labelled patches a step, and as many unlabelled
 learning_rate: 0.002
 seed: 0
@@ -140,7 +140,7 @@ pretrain:
 meta_train:
   _target_: common.engine.Stage
   name: meta_train
-  share: 2
+  share: 7
   method: "@method"
   labeled: "@labeled_patches"
   unlabeled: "@unlabeled_patches"
