@@ -1,9 +1,9 @@
 """Ignite evaluators that segment whole scans: one writes the masks, the other scores them."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -69,16 +69,18 @@ class ScanEvaluator(Evaluator):
         return self._mask(self._infer(self._read(case), self._frozen()))
 
     def run(self, global_epoch: int = 1) -> None:  # type: ignore[override]
-        if not self.state.epoch_length:
-            return
-        cases, network = list(self.data_loader), self._frozen()
-        threads = self._threads(cases[0])
-        # The network stays in this thread, because cuDNN keeps its choice of kernels for each thread apart.
-        read = map_ahead(partial(_attempt, self._read), cases, threads)
-        inferred = (_attempt(partial(self._infer, network=network), scan) for scan in read)
-        self.results = map_ahead(partial(_attempt, self._finish), inferred, threads)
-        with closing(read), closing(self.results):
-            super().run(global_epoch)
+        with closing(self._segment_all()) as self.results:
+            if self.state.epoch_length:
+                super().run(global_epoch)
+
+    def _segment_all(self) -> Generator[dict | InputError, None, None]:
+        """It starts with the first iteration, so that handlers may load weights before."""
+        cases = list(self.data_loader)
+        threads, infer = self._threads(cases[0]), partial(self._infer, network=self._frozen())
+        with closing(map_ahead(partial(_attempt, self._read), cases, threads)) as read:
+            # The network stays in this thread, because cuDNN keeps its choice of kernels for each thread apart.
+            inferred = (_attempt(infer, scan) for scan in read)
+            yield from map_ahead(partial(_attempt, self._finish), inferred, threads)
 
     def _frozen(self) -> nn.Module:
         device = self.state.device
@@ -136,6 +138,14 @@ class Predictor(ScanEvaluator):
         self.suffix = mask_suffix(mask_format, self.cases)
         self.output_dir, self.overwrite = as_path(output_dir, "output_dir"), as_flag(overwrite, "overwrite")
         self.model = describe_model(self.labels)
+
+    def segment(self, case: Case) -> Volume:
+        return self._mask(self._infer(self._read(case), self._kept_frozen))
+
+    @cached_property
+    def _kept_frozen(self) -> nn.Module:
+        """For a server, which asks for one scan at a time. Unlike a validator's, these weights do not change."""
+        return self._frozen()
 
     def run(self, global_epoch: int = 1) -> None:  # type: ignore[override]
         if len(set(ranks.gather((self.output_dir, *map(case_name, self.cases))))) > 1:

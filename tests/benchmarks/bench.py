@@ -9,7 +9,7 @@ from monai.bundle import ConfigWorkflow
 from common.bundle_files import bundle_config
 
 from .measuring import Pace, in_own_process, on_gpu
-from .scans import ERANET, STAMP
+from .scans import ATRIUM, ERANET, STAMP
 
 TOY_SHRINKING = 4
 # Enough for masks that look like masks: cleaning and packing noise would cost more than real ones do.
@@ -87,8 +87,10 @@ class Bench:
 
     def trained(self, scans):
         """A run with the default network and plan."""
-        self.written(scans)
-        return self.measure(_train_briefly, scans)["run"]
+        source = ATRIUM if scans.bundle == STAMP else scans  # all atria have one spacing
+        for each in (scans, source):
+            self.written(each)
+        return self.measure(_train_briefly, source)["run"]
 
 
 def _write(bench, scans):

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+import torch._dynamo  # or the first optimiser would, and add two seconds to preparing the scans
 from ignite.engine import Events
 
 from common.engine.events import StageEvents

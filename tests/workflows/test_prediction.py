@@ -51,6 +51,17 @@ def test_each_scan_of_a_batch_gets_its_own_mask_and_bad_ones_stop_no_other(run, 
     assert_as_one_by_one(run, scans, tmp_path / "out")
 
 
+def test_weights_that_a_handler_loads_at_the_start_are_the_ones_used(run, tmp_path):
+    config, weights = str(run / "configs/inference.json"), str(run / "models/model.pt")
+    loader = {"_target_": "CheckpointLoader", "load_path": weights, "load_dict": {"model": "@network"}}
+    options = {"network": "@network_def", "evaluator#val_handlers": [loader], "output_dir": tmp_path / "loaded"}
+    workflow = ConfigWorkflow(config, workflow_type="infer", dataset_dir=tmp_path / "data", **options)
+    workflow.initialize()
+    workflow.run()
+    expected = voxels(predict(run, tmp_path / "data", tmp_path / "usual") / "a.nii.gz")
+    assert np.array_equal(voxels(tmp_path / "loaded/a.nii.gz"), expected)
+
+
 def test_two_ranks_share_a_batch_and_end_with_one_report_and_one_status(run, scans, tmp_path):
     statuses, logs = launch(2, "-m", "common", "predict", run, scans, "--output_dir", tmp_path / "out")
     assert statuses == [1, 1], logs
