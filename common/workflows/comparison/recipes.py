@@ -51,7 +51,8 @@ class Recipe:
             self.workflow()
             config = ConfigParser.load_config_files(self.files) | dict(self.options)
         except (AttributeError, IndexError, KeyError, TypeError, ValueError, yaml.YAMLError) as error:
-            names = listing([*(path.name for path in self.overlays), *(f"--{key}" for key in self.options)], 10)
+            options = [f"--{key}" for key in self.options if key not in INCIDENTAL]
+            names = listing([*(path.name for path in self.overlays), *options], 10)
             raise InputError(f"{self.bundle}'s config does not work with {names}: {error}") from error
         settings = {key: value for key, value in config.items() if key not in INCIDENTAL}
         return hashlib.sha256(json.dumps(settings, sort_keys=True, default=str).encode()).hexdigest()

@@ -39,12 +39,13 @@ def _attempt(cell: Cell) -> str | None:
     try:
         cell.complete()
     except Exception as error:
-        cause: BaseException | None = error
-        while cause is not None and not isinstance(cause, InputError):
+        cause: BaseException = error
+        while cause.__cause__ and not isinstance(cause, InputError):  # MONAI wraps it
             cause = cause.__cause__
-        if cause is None:
-            traceback.print_exc()
-        return str(cause) if cause else f"{type(error).__name__}: {error}"
+        if isinstance(cause, InputError):
+            return str(cause)
+        traceback.print_exc()
+        return f"{type(cause).__name__}: {cause}"
     return None
 
 
