@@ -1,5 +1,6 @@
 """MONAI Label's folder datastore, in which no scan or label is overwritten and every new label names its segments."""
 
+import shutil
 import tempfile
 from datetime import datetime
 from pathlib import Path
@@ -40,13 +41,16 @@ class Studies(LocalDatastore):
 
     def add_image(self, image_id: str, image_filename: str, image_info: dict[str, Any]) -> str:
         _check_name(image_id)
-        if not image_filename.endswith(EXTENSIONS) or extension(Path(image_filename)) == ".seg.nrrd":
+        if not image_filename.endswith(EXTENSIONS):
             raise InputError(f"Upload scans as one of {listing(EXTENSIONS[:-1])}.")
         if stored := self.get_image_uri(image_id):
             if file_digest(stored) != file_digest(image_filename):
                 raise InputError(f"The server has another scan named {image_id}. Rename the volume.")
             return image_id
         read_grid({"image": image_filename})
+        if image_filename.endswith(".seg.nrrd"):  # Slicer gives scans the extension that is set for labels
+            with tempfile.TemporaryDirectory() as folder:
+                return super().add_image(image_id, shutil.copy(image_filename, f"{folder}/scan.nrrd"), image_info)
         return super().add_image(image_id, image_filename, image_info)
 
     def save_label(self, image_id: str, label_filename: str, label_tag: str, label_info: dict[str, Any]) -> str:

@@ -24,7 +24,7 @@ from .project import Project
 from .training import PROGRESS, VAL_SPLIT, train_round
 
 LATEST = "latest"
-RANKING_SECONDS = 20  # the most that a viewer waits for scans that are not ranked yet
+RANKING_SECONDS = 20  # while a viewer waits, no further scan is begun after this
 
 Request = dict[str, Any]
 
@@ -105,9 +105,10 @@ class MostUnstable(Strategy):
 
     def __call__(self, request: Request, datastore: Studies) -> Request | None:
         model = self.project.latest
-        ranking, waiting = rank(self.project, datastore.candidates(), RANKING_SECONDS)
+        # From the end, since another process may be ranking from the start.
+        ranking, waiting = rank(self.project, datastore.candidates()[::-1], RANKING_SECONDS)
         samples = [{"id": name, "instability": score, "least_stable": structure} for name, score, structure in ranking]
-        samples += [{"id": case["name"]} for case in waiting]
+        samples += [{"id": case["name"]} for case in reversed(waiting)]
         if not samples:
             return None
         sample = min(samples, key=lambda each: self.offers[model, each["id"]])

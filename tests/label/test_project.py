@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 from ignite.engine import Events
@@ -82,3 +83,16 @@ def test_a_stopped_round_goes_on_and_a_later_sitting_keeps_settings_and_models(t
     assert "starting weights" in json.loads((continued / "run.json").read_text())["settings"]
     assert package(continued, tmp_path / "zoo").is_file()
     assert "val_split" in refusal(train_round, later, scans, {"val_split": 1})
+
+
+@pytest.mark.parametrize("archive", sorted(Path(__file__).parents[1].glob("stored/*.tar.xz")), ids=lambda p: p.name)
+def test_a_stored_run_is_trained_further_and_left_unchanged(tmp_path, archive):
+    shutil.unpack_archive(archive, tmp_path)
+    start, studies = tmp_path / "finished", tmp_path / "data/images"
+    shutil.copytree(tmp_path / "data/labels", studies / "labels/final")
+    before = {path: path.read_bytes() for path in start.rglob("*") if path.is_file()}
+    project = opened(studies, bundle=start, options={"epoch_length": 4})
+    train_round(project, find_collection(studies), {"max_epochs": 1})
+    assert json.loads((project.latest / "metrics.json").read_text())["steps"] == 4
+    assert list(project.models) == ["001", "start"]
+    assert before == {path: path.read_bytes() for path in start.rglob("*") if path.is_file()}

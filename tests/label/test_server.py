@@ -4,6 +4,7 @@ import json
 import shutil
 
 import nibabel
+import nrrd
 import numpy as np
 import torch
 
@@ -14,7 +15,7 @@ from common.phantoms import KNEE_LABELS
 from common.runtime.files import file_digest
 from common.workflows.prediction import predict
 from common.workflows.suggestion import suggest
-from tests.helpers import ERANET, STAMP, TOY, save, voxels
+from tests.helpers import ERANET, STAMP, TOY, noise, save, voxels
 from tests.label.servers import as_slicer_reads, copy_as_lps, same_mask, serving
 
 ONLY_LISTENS = ["socket.bind 127.0.0.1"]
@@ -82,7 +83,10 @@ def test_from_no_model_to_a_trained_one(tmp_path, datasets):
 
         other = {"file": ("scan.nii.gz", (studies / f"{second}.nii.gz").read_bytes())}
         assert "another scan" in server.send("PUT", "/datastore/image", 400, params={"image": first}, files=other).text
-        server.send("PUT", "/datastore/image", params={"image": "new"}, files=other)
+        nrrd.write(str(tmp_path / "upload.seg.nrrd"), noise())  # as Slicer names it when set to that extension
+        upload = {"file": ("upload.seg.nrrd", (tmp_path / "upload.seg.nrrd").read_bytes())}
+        server.send("PUT", "/datastore/image", params={"image": "new"}, files=upload)
+        assert (studies / "new.nrrd").exists()
         shutil.copy(studies / f"{first}.nii.gz", studies / "copied.nii.gz")
         assert server.send("GET", "/datastore/").json()["total"] == len(names) + 2
 
