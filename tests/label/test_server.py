@@ -6,7 +6,6 @@ import shutil
 import nibabel
 import nrrd
 import numpy as np
-import torch
 
 from common.data.reading import read_mask
 from common.data.writing import write_mask
@@ -31,8 +30,8 @@ def studies_from(data, folder):
     return folder / "studies", {name: copy_as_lps(path, folder / "drawn" / path.name) for name, path in drawn.items()}
 
 
-def weights_of(run):
-    return torch.cat([each.flatten() for each in torch.load(run / "models/model.pt").values() if each.ndim > 1])
+def starting_weights(run):
+    return json.loads((run / "run.json").read_text())["settings"]["starting weights"]
 
 
 def test_from_no_model_to_a_trained_one(tmp_path, datasets):
@@ -78,7 +77,7 @@ def test_from_no_model_to_a_trained_one(tmp_path, datasets):
         server.send("POST", "/train/fewlabel?run_sync=true", json={"max_epochs": 1, "val_split": 0.7})
         datalist = json.loads((studies / "fewlabel/runs/002.json").read_text())
         assert [case["name"] for case in datalist["validation"]] == list(drawn)[2:]
-        assert (weights_of(run.with_name("002")) - weights_of(run)).abs().max() < 0.02
+        assert starting_weights(run.with_name("002")) == file_digest(run / "models/model.pt")
         assert "best_metric" in server.info()["train_stats"]["fewlabel"]
 
         other = {"file": ("scan.nii.gz", (studies / f"{second}.nii.gz").read_bytes())}
@@ -103,7 +102,7 @@ def test_from_a_packaged_model_whose_successor_is_served_without_a_restart(tmp_p
     scan, shipped = studies / f"{name}.nii.gz", file_digest(bundle / "models/model.pt")
     before = predict(runs[STAMP], scan, tmp_path / "before") / scan.name
     command = ["-m", "common", "serve", studies, "--bundle", bundle, "--output_dir", output]
-    with serving(tmp_path / "server", *command, "--options", "{'epoch_length': 10, 'learning_rate': 0.05}") as server:
+    with serving(tmp_path / "server", *command, "--options", "{'epoch_length': 10}") as server:
         assert same_mask(server.infer("fewlabel", name, tmp_path / "a.nrrd"), before)
         assert same_mask(server.infer("fewlabel", name, tmp_path / "a.nii.gz"), before)
         ranking = [each.case for each in suggest(bundle, studies)]
@@ -124,5 +123,5 @@ def test_from_a_packaged_model_whose_successor_is_served_without_a_restart(tmp_p
         assert same_mask(server.infer("fewlabel", name, tmp_path / "c.nrrd", run="start"), before)
         assert server.next_sample("instability")["id"] == suggest(output / "runs/001", studies)[0].case
     assert file_digest(bundle / "models/model.pt") == shipped
-    assert json.loads((output / "runs/001/configs/metadata.json").read_text())["pretrained_sha256"] == shipped
+    assert starting_weights(output / "runs/001") == shipped
     assert server.network_events == ONLY_LISTENS
