@@ -37,7 +37,11 @@ GROUPS = {
         for size, scans in SIZES.items()
         for name, cache in (("preprocess_first", "empty"), ("preprocess_cached", "full"))
     },
-    "scale": {"tenfold_step": steps.tenfold_step, "tenfold_preprocess": steps.tenfold_preparation},
+    "scale": {
+        "tenfold_step": steps.tenfold_step,
+        "tenfold_step_streamed": partial(steps.tenfold_step, pool_gb=0.08),
+        "tenfold_preprocess": steps.tenfold_preparation,
+    },
     "commands": {"startup": commands.startup, "package": commands.package}
     | {
         f"{verb.__name__}{size}": partial(verb, scans=scans)

@@ -30,7 +30,10 @@ BASELINES = {
     "u3": training.supervised_slices,
 }
 GPU_STEPS, CPU_CURVE_STEPS, CURVE_POINTS = 80, 59, 6
-CPU_CURVE_SIZES = {STAMP: {"patch_size": 32}, ERANET: {"patch_size": 64, "batch_size": 4}}
+CPU_CURVE_SIZES = {
+    STAMP: {"patch_size": 48, "network_def#widths": [16, 32, 32, 32, 32]},
+    ERANET: {"patch_size": 64, "batch_size": 4},
+}
 LEAST_TOLERANCE = 0.03
 
 
@@ -91,9 +94,10 @@ def _tenfold(scans):
     return replace(scans, name=f"many_{scans.name}", labeled=10 * scans.labeled, unlabeled=10 * scans.unlabeled)
 
 
-def tenfold_step(bench):
-    figures = [traced(bench, scans, "u1") for scans in (_tenfold(KNEE), KNEE)]
-    return beside(*figures, "a U1 step with ten times the scans; the baseline is our own with a tenth of them")
+def tenfold_step(bench, **options):
+    figures = traced(bench, _tenfold(KNEE), "u1", **options), traced(bench, KNEE, "u1")
+    streamed = ", streamed" if options else ""
+    return beside(*figures, f"a U1 step with ten times the scans{streamed}; the baseline is ours with a tenth of them")
 
 
 def tenfold_preparation(bench):

@@ -64,19 +64,18 @@ def stamp(bench, scans):
         image, label, weak = labeled["image"], labeled["label"][:, 0].long(), unlabeled["weak"]
         box = random_box(weak)
         strong = cutmix(unlabeled["image"], box)
-        views = [image, weak, strong] if consistency else [image, weak]
-        on_labeled, on_weak, *on_strong = teacher(torch.cat(views)).chunk(len(views))
+        with torch.set_grad_enabled(not consistency):
+            on_weak = teacher(weak)
         pseudo = pseudo_labels(on_weak, threshold)
+        strong_pseudo = cutmix(pseudo, box)
 
-        descend(student_optimizer, segmentation_loss(student(strong), cutmix(pseudo, box)))
+        descend(student_optimizer, segmentation_loss(student(strong), strong_pseudo))
         gradients = torch.autograd.grad(segmentation_loss(student(image), label), list(student.parameters()))
         agreement = sum((new * weight.grad).sum() for new, weight in zip(gradients, student.parameters(), strict=True))
         feedback = student_optimizer.param_groups[0]["lr"] * agreement
 
-        loss = feedback * cross_entropy(on_weak, pseudo) + segmentation_loss(on_labeled, label)
-        if consistency:
-            loss = loss + consistency * segmentation_loss(*on_strong, cutmix(pseudo, box))
-        descend(teacher_optimizer, loss)
+        own_loss = segmentation_loss(teacher(strong), strong_pseudo) if consistency else cross_entropy(on_weak, pseudo)
+        descend(teacher_optimizer, segmentation_loss(teacher(image), label) + (consistency + feedback) * own_loss)
 
     return timed(bench, step, *both_loaders(bench, part))
 
