@@ -10,7 +10,7 @@ import numpy as np
 
 from ..runtime.errors import InputError
 from .cases import Case, extension
-from .formats.dicom import is_dicom_folder, open_dicom
+from .formats.dicom import SEG_SUFFIX, is_dicom_folder, open_dicom
 from .formats.hdf5 import open_hdf5
 from .formats.imorphics import open_imorphics
 from .formats.metaimage import open_metaimage
@@ -118,6 +118,8 @@ def _open(path: Path, case: Case, role: str) -> Opened:
             return open_hdf5(path, role)
         case ".mat":
             return open_imorphics(path, Path(case["image"]) if "image" in case else None, case.get("volume"))
+    if path.name.lower().endswith(SEG_SUFFIX):
+        raise InputError(f"{path} is a DICOM SEG, which is written but not read. Predict with another --mask_format.")
     raise InputError(f"{path} is not NIfTI, NRRD, MetaImage, HDF5 or a folder of DICOM slices.")
 
 

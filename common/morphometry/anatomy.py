@@ -53,6 +53,7 @@ def menisci_of(solids: Mapping[str, Solid]) -> dict[str, Meniscus]:
 
 
 def _side_of(name: str) -> str:
+    name = re.sub("(bi|uni|ipsi|contra)lateral", "", name)  # these speak of legs, not of compartments
     words = re.findall("[a-z]+", name)
     sides = [side for side in OTHER_SIDE if side in name or side[:3] in words]
     return sides[0] if len(sides) == 1 else ""

@@ -54,7 +54,7 @@ class Meniscus:
 
     def __init__(self, solid: Solid, axes: np.ndarray, cartilage: Solid | None, outward: np.ndarray | None) -> None:
         self.solid, self.plane, step = solid, axes[:2], min(solid.voxel_mm / 2, 0.25)
-        self.rim, self.plateau = Shadow(solid, axes, step), cartilage and Shadow(cartilage, axes, step)
+        self.rim, self.plateau = Shadow(solid, axes, step), Shadow(cartilage, axes, step) if cartilage else None
         self.shadow = self.rim.tapered()  # the free edge is a knife edge; the rim is where the mask has it
         self.centre = _rim_centre(self.rim)
         if self.centre is None and cartilage:

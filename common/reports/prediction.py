@@ -46,7 +46,7 @@ def _write_flags(batch: Batch) -> None:
     rows = []
     for name, flags in batch.flags.items():
         signs, kinds = batch.entries[name].signs, dict.fromkeys(flag.kind for flag in flags)
-        text = name.encode(errors="replace").decode(), "; ".join(kinds), " ".join(flag.reason for flag in flags)
+        text = name, "; ".join(kinds), " ".join(flag.reason for flag in flags)
         row = dict(zip(COLUMNS, (*text, signs.instability, signs.removed), strict=True))
         rows.append(row | {column: signs.volumes_ml.get(structure, 0) for column, structure in volumes.items()})
     write_csv(own_path(batch.folder / FLAGS, ",".join(COLUMNS)), [*COLUMNS, *volumes], rows)

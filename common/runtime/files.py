@@ -70,7 +70,7 @@ def read_array(path: Path, name: str) -> np.ndarray:
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
-    with atomic(path, "w", newline="", encoding="utf-8") as file:
+    with atomic(path, "w", newline="", encoding="utf-8", errors="replace") as file:  # a file's name need not be text
         writer = csv.writer(file)
         writer.writerow(columns)
         writer.writerows([_cell(row[column]) for column in columns] for row in rows)

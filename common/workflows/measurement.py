@@ -44,12 +44,15 @@ def measure(
     mesh_dir = output / "meshes" if as_flag(meshes, "meshes") else None
     spare_other_file(output / "cases.csv", "case,structure,volume_ml", "measurement")
     spare_other_file(output / "summary.json", '{\n  "structures":', "measurement")
-    segments = segment_labels([case for case in cases.values() if _opens(case)])
+    own_segments = {name: _segments_of(case) for name, case in cases.items()}
+    segments = segment_labels([cases[name] for name, own in own_segments.items() if own])
     source = read_json(folder / LABELS_FILE) if labels is None and (folder / LABELS_FILE).is_file() else labels
     source = source if source is not None else dataset_labels or segments
     named = None if source is None else as_labels(source)
     # Segments are matched by name, unless `labels` is there to give them other names.
     renaming = bool(labels is not None and named and segments and not named.keys() & segments.keys())
+    if renaming:
+        _check_numbered_alike(own_segments)
 
     def attempt(name: str) -> Measured | InputError:
         try:
@@ -79,11 +82,14 @@ def measure(
         "cases": len(measured),
         "failed": [name for name in cases if name not in measured],
         "values_not_measured": sorted(values - {*structures.values(), OTHER_SEGMENT}),
+        "segments_not_measured": [name for name in segments or () if name not in structures and not renaming],
     }
     write_csv(output / "cases.csv", ("case", "structure", *columns), rows)
     write_json(output / "summary.json", summary)
     print(_table(summary))
-    if not of_training and any("image" in case for case in cases.values()):
+    if of_training:
+        print(f"{folder} is read as a data set, so these are its labels alone: {listing(cases)}.")
+    elif any("image" in case for case in cases.values()):
         print("These are the data set's test labels. To measure its others, give their folder.")
     for note in _notes(summary, measured, named):
         print(note)
@@ -93,12 +99,24 @@ def measure(
     return summary
 
 
-def _opens(case: Case) -> bool:
+def _segments_of(case: Case) -> dict[str, int]:
     try:
-        segment_labels([case])
+        return segment_labels([case]) or {}
     except InputError:
-        return False  # it is named at the end, with the other faults
-    return True
+        return {}  # it is named at the end, with the other faults
+
+
+def _check_numbered_alike(segments: Mapping[str, Mapping[str, int]]) -> None:
+    """Slicer numbers segments in the order of drawing, so one value may be another structure in the next file."""
+    first: dict[str, tuple[str, int]] = {}
+    for case, own in segments.items():
+        for name, value in own.items():
+            other, expected = first.setdefault(name, (case, value))
+            if value != expected:
+                raise InputError(
+                    f"The segment {name} has the value {expected} in {other} and {value} in {case}, so --labels cannot "
+                    "go by value. Leave it out, or rename the segments."
+                )
 
 
 def _measure_case(
@@ -168,6 +186,8 @@ def _notes(summary: Mapping[str, Any], measured: Mapping[str, Measured], named: 
     notes = []
     if others := summary["values_not_measured"]:
         notes.append(f"Mask values that count as background: {listing(others, most=len(others))}.")
+    if others := summary["segments_not_measured"]:
+        notes.append(f"Segments that count as background: {listing(others, most=len(others))}.")
     if named is None or named == numbered_labels(named.values()):
         notes.append(
             "The structures have no names, so only their volumes are measured. "

@@ -115,6 +115,7 @@ def _metadata(metadata: dict[str, Any], plan: Plan, in_channels: int) -> dict[st
         image["spatial_shape"] = prediction["spatial_shape"] = plan.patch_size
         image["num_channels"], prediction["num_channels"] = in_channels, plan.classes
         image["channel_def"] = {str(index): "image" for index in range(in_channels)}
-        names = ["background", *(name.lstrip(CONFIG_SYNTAX) for name in plan.labels)]
+        # A space in front keeps a name from being resolved, and is dropped wherever names are read.
+        names = ["background", *(f" {name}" if name.startswith(tuple(CONFIG_SYNTAX)) else name for name in plan.labels)]
         prediction["channel_def"] = {str(index): name for index, name in enumerate(names)}
     return metadata

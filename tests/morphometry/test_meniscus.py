@@ -111,6 +111,7 @@ def test_any_scraps_give_positive_sizes_or_none(seed, shape, spacing):
 def test_names_decide_the_measures():
     kinds = {"med_meniscus": "meniscus", "lateralmeniscus": "meniscus", "tibial_cartilage_medial": "cartilage"}
     kinds |= dict.fromkeys(["menisci", "lateral_meniscofemoral_ligament", "medial_femoral_cartilage", "label_1"])
+    kinds |= {"bilateral_menisci": None, "contralateral_medial_meniscus": "meniscus"}
     kinds |= {"right_atrium": "atrium", "la": "atrium", "left_atrium_wall": None}
     assert {name: kind_of(name) for name in kinds} == kinds
 

@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import subprocess
 import sys
 
@@ -68,6 +69,32 @@ def test_segments_are_known_by_their_names_or_renamed(tmp_path):
     assert structures["left_atrium"]["volume_ml"] == {"mean": 2, "sd": 0, "cases": 2}
     assert structures["vein"]["missing"] == 2
     assert measure(ours, labels={"la": 7})["structures"]["la"]["sphericity"]["cases"] == 1
+
+
+def test_segments_drawn_in_another_order_are_never_swapped_and_those_left_out_are_listed(tmp_path, capsys):
+    large, small = box(), box(start=0, stop=5)
+    write_segmentation(tmp_path / "a.seg.nrrd", [large + 2 * small], AFFINE, [("LA", 0, 1), ("PV", 0, 2)])
+    write_segmentation(tmp_path / "b.seg.nrrd", [2 * large + small], AFFINE, [("PV", 0, 1), ("LA", 0, 2)])
+    with pytest.raises(InputError, match="pv has the value 2 in a and 1 in b"):
+        measure(tmp_path, labels={"left_atrium": 1, "vein": 2})
+    summary = measure(tmp_path, labels={"la": 1, "vein": 2})
+    assert summary["structures"]["la"]["volume_ml"] == {"mean": 2, "sd": 0, "cases": 2}
+    assert summary["segments_not_measured"] == ["pv"] and "background: pv." in capsys.readouterr().out
+
+
+def test_masks_beside_a_slicer_correction_are_not_left_out_in_silence(tmp_path, capsys):
+    for name in "ab":
+        save(tmp_path / f"{name}.nii.gz", box(), AFFINE)
+    write_segmentation(tmp_path / "a.seg.nrrd", [box()], AFFINE, [("LA", 0, 1)])
+    assert measure(tmp_path)["cases"] == 1
+    assert "read as a data set, so these are its labels alone: a." in capsys.readouterr().out
+
+
+def test_a_file_name_that_is_not_utf_8_is_measured_and_scored(tmp_path):
+    save(tmp_path / os.fsdecode(b"m\xfcller.nii"), box(), AFFINE)
+    measure(tmp_path)
+    assert rows(tmp_path / "measurements")["m?ller", "label_1"]["volume_ml"] == "2.0"
+    assert evaluate(tmp_path, tmp_path)["mean_dice"] == 1
 
 
 def test_bad_masks_are_named_and_the_others_measured(tmp_path):

@@ -81,7 +81,8 @@ def _source(own: Slice, header: Any, gap: float) -> Any:
     import pydicom
 
     source = pydicom.Dataset()
-    source.update(dict.fromkeys(MAY_BE_BLANK))
+    for keyword in MAY_BE_BLANK:
+        setattr(source, keyword, None)
     shared = ("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID", "SOPClassUID", "Rows", "Columns")
     for keyword in (*shared, "ImageOrientationPatient", "PixelSpacing", "Manufacturer", "LossyImageCompression"):
         if header.get(keyword):
