@@ -60,10 +60,11 @@ class Bench:
             self.taken[key] = on_gpu(self.device, *call, **options) if self.gpu else in_own_process(*call, **options)
         return self.taken[key]
 
-    def pace(self, steps=None):
+    def pace(self, steps=None, seconds=None):
+        warmup, usual_steps, usual_seconds = (6, 20, 1) if self.gpu else (1, 1, 4)
         if self.toy:
-            return Pace(self.device, 4 if self.gpu else 1, steps or 1, 0)
-        return Pace(self.device, 10, steps or 30, 1) if self.gpu else Pace(self.device, 1, steps or 1, 4)
+            usual_steps, usual_seconds = 1, 0
+        return Pace(self.device, warmup, steps or usual_steps, usual_seconds if seconds is None else seconds)
 
     def scratch(self):
         return Path(tempfile.mkdtemp(dir=self.folder))
@@ -79,7 +80,7 @@ class Bench:
         """The bundle's own training config on `scans`."""
         given = {"dataset_dir": self.dataset(scans), "output_dir": self.scratch(), "device": self.device} | options
         if self.toy:
-            given |= {"patch_size": 32, "batch_size": 2, "compile": False}
+            given |= {"patch_size": 32, "spacing": None, "batch_size": 2, "compile": False}
         configs = [str(bundle_config(scans.bundle, name)) for name in ("train.yaml", *overlays)]
         workflow = Training(configs, **given)
         workflow.initialize()

@@ -7,7 +7,7 @@ from .scans import ATRIUM, KNEE, WHOLE_ATRIUM, WHOLE_KNEE
 
 SIZES = {"": ATRIUM, "_whole_atrium": WHOLE_ATRIUM, "_whole_knee": WHOLE_KNEE}
 
-_stamp = partial(steps.step, scans=ATRIUM, stage="meta_train", what="against the classic V-Net")
+_stamp = partial(steps.step, scans=ATRIUM, stage="meta_train", what="patches of 112x112x80, against the classic V-Net")
 _eranet = partial(steps.step, scans=KNEE, stage="u1", what="U1, the same network")
 
 GROUPS = {
@@ -18,7 +18,7 @@ GROUPS = {
         "eranet_predict": partial(predictions.prediction, scans=KNEE),
     },
     "steps": {
-        "stamp_step_classic": partial(_stamp, what="the classic V-Net on both sides", network_def=steps.CLASSIC_VNET),
+        "stamp_step_classic": partial(_stamp, what="the paper's step and V-Net on both sides", **steps.AS_THE_BASELINE),
         "stamp_step_float32": partial(_stamp, precision="float32"),
         "eranet_step_float32": partial(_eranet, precision="float32"),
         "stamp_pretrain_step": partial(_stamp, stage="pretrain"),

@@ -11,11 +11,10 @@ import torch
 from common.runtime.files import write_csv, write_json
 
 from . import predictions, steps
-from .baseline.prediction import WINDOW
 from .baseline.preprocessing import WORKERS
 from .bench import Unavailable, beside
 from .measuring import now
-from .scans import ATRIUM
+from .scans import ATRIUM, WINDOW
 
 
 def against(bench, peer, figure, ours, what):

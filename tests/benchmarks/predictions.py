@@ -14,10 +14,10 @@ from .scans import ERANET, STAMP
 
 WHOLE_VOXELS = 10**7
 # How many scans each side predicts, by (on a GPU, whole scans). The baseline needs far longer for each.
-OURS = {(True, False): 105, (True, True): 21, (False, False): 15, (False, True): 3}
+OURS = {(True, False): 65, (True, True): 21, (False, False): 15, (False, True): 3}
 THEIRS = {
-    STAMP: {(True, False): 6, (True, True): 1, (False, False): 1, (False, True): 1},
-    ERANET: {(True, False): 6, (True, True): 4, (False, False): 2, (False, True): 1},
+    STAMP: {(True, False): 5, (True, True): 1, (False, False): 1, (False, True): 1},
+    ERANET: {(True, False): 5, (True, True): 4, (False, False): 2, (False, True): 1},
 }
 
 

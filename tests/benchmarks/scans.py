@@ -14,6 +14,7 @@ from common.runtime.files import write_json
 from common.runtime.threads import map_threads
 
 STAMP, ERANET = "stamp_left_atrium", "eranet_meniscus"
+WINDOW = (112, 112, 80)
 NOISE = 0.03  # of the brightest voxel; a file without it would unpack unrealistically fast
 
 
@@ -32,6 +33,13 @@ class Scans:
 
     def __str__(self):
         return "x".join(map(str, self.shapes[0]))
+
+    @property
+    def step_size(self):
+        """STAMP's steps are timed on the literature's patches, whatever its default plan would choose."""
+        return (
+            {"patch_size": list(WINDOW), "spacing": list(self.spacing), "batch_size": 2} if self.bundle == STAMP else {}
+        )
 
     def shrunk(self, factor):
         anatomy, *shapes = (tuple(size // factor for size in shape) for shape in (self.anatomy, *self.shapes))

@@ -15,7 +15,15 @@ from .bench import beside
 from .measuring import now
 from .scans import ATRIUM, ERANET, KNEE, STAMP
 
-CLASSIC_VNET = {"_target_": "common.networks.VNet", "out_channels": "$@plan.classes", "folded": False, "dropout": 0.0}
+AS_THE_BASELINE = {
+    "network_def": {
+        "_target_": "common.networks.VNet",
+        "out_channels": "$@plan.classes",
+        "folded": False,
+        "dropout": 0.0,
+    },
+    "method#teacher_consistency": 0,
+}
 # How to reach a stage at once. U3 needs pseudo labels, so U1 takes one step and the selector accepts everything.
 ONLY = {
     "pretrain": {"stages": ["@pretrain"]},
@@ -29,7 +37,7 @@ BASELINES = {
     "u1": training.mean_teacher,
     "u3": training.supervised_slices,
 }
-GPU_STEPS, CPU_CURVE_STEPS, CURVE_POINTS = 80, 59, 6
+GPU_STEPS, CPU_CURVE_STEPS, CURVE_POINTS = 54, 59, 6
 CPU_CURVE_SIZES = {
     STAMP: {"patch_size": 48, "network_def#widths": [16, 32, 32, 32, 32]},
     ERANET: {"patch_size": 64, "batch_size": 4},
@@ -47,7 +55,7 @@ def _stop():
 
 def trace(bench, scans, stage, steps=None, **options):
     """The first steps of one stage of a real run, with all that the trainer does between them."""
-    part = bench.workflow(scans, **ONLY[stage] | options).part
+    part = bench.workflow(scans, **scans.step_size | ONLY[stage] | options).part
     trainer, pace, losses = part("train#trainer"), bench.pace(steps), []
 
     @trainer.on(Events.ITERATION_COMPLETED)
@@ -114,8 +122,7 @@ def curves(bench, scans, stage):
     eager = {"precision": "float32", "compile": False, "graphs": False}
     variants = {"eager float32": eager, "other patches": eager | {"train#trainer#seed": 1}}
     if bench.gpu:
-        variants |= {"captured": eager | {"graphs": True}, "captured, bfloat16": {"compile": False}}
-        variants |= {"compiled, captured, bfloat16": {}}
+        variants |= {"captured": eager | {"graphs": True}, "compiled, captured, bfloat16": {}}
     else:
         variants |= {"bfloat16": {"precision": "bfloat16"}}
     steps = GPU_STEPS if bench.gpu else CURVE_POINTS if bench.toy else CPU_CURVE_STEPS

@@ -11,10 +11,11 @@ from common.data.layouts import find_scans
 from common.losses.sides import pool_sides
 
 from ..measuring import now
+from ..scans import WINDOW
 from .preprocessing import WORKERS, loading
 from .training import classic_vnet, fastest_kernels, slices
 
-WINDOW, STRIDE = (112, 112, 80), (18, 18, 4)
+STRIDE = (18, 18, 4)
 MULTIPLE = 16  # of the sizes that the networks take
 
 

@@ -1,4 +1,4 @@
-"""Each stage's step in plain PyTorch, with the patch, spacing and batch of the bundle's config."""
+"""Each stage's step in plain PyTorch, with the patch, spacing and batch of our own step."""
 
 import time
 from contextlib import contextmanager
@@ -35,12 +35,12 @@ def classic_vnet(classes):
 
 
 def supervised_patches(bench, scans):
-    part = bench.workflow(scans).part
+    part = bench.workflow(scans, **scans.step_size).part
     return _supervised(bench, part, classic_vnet(part("plan").classes), part("batch_size"), lambda *batch: batch)
 
 
 def supervised_slices(bench, scans):
-    part = bench.workflow(scans).part
+    part = bench.workflow(scans, **scans.step_size).part
     return _supervised(bench, part, part("network_def"), 2 * part("batch_size"), EdgeReplacement(part("knee").menisci))
 
 
@@ -55,33 +55,31 @@ def _supervised(bench, part, network, batch_size, erase):
 
 
 def stamp(bench, scans):
-    part = bench.workflow(scans).part
+    """The paper's step. The default one takes a forward pass more."""
+    part = bench.workflow(scans, **scans.step_size).part
     teacher, student = (classic_vnet(part("plan").classes).to(bench.device) for _ in range(2))
     teacher_optimizer, student_optimizer = (torch.optim.AdamW(network.parameters()) for network in (teacher, student))
-    threshold, consistency = part("method#threshold"), part("method#teacher_consistency")
+    threshold = part("method#threshold")
 
     def step(labeled, unlabeled):
         image, label, weak = labeled["image"], labeled["label"][:, 0].long(), unlabeled["weak"]
         box = random_box(weak)
         strong = cutmix(unlabeled["image"], box)
-        with torch.set_grad_enabled(not consistency):
-            on_weak = teacher(weak)
+        on_weak = teacher(weak)
         pseudo = pseudo_labels(on_weak, threshold)
-        strong_pseudo = cutmix(pseudo, box)
 
-        descend(student_optimizer, segmentation_loss(student(strong), strong_pseudo))
+        descend(student_optimizer, segmentation_loss(student(strong), cutmix(pseudo, box)))
         gradients = torch.autograd.grad(segmentation_loss(student(image), label), list(student.parameters()))
         agreement = sum((new * weight.grad).sum() for new, weight in zip(gradients, student.parameters(), strict=True))
         feedback = student_optimizer.param_groups[0]["lr"] * agreement
 
-        own_loss = segmentation_loss(teacher(strong), strong_pseudo) if consistency else cross_entropy(on_weak, pseudo)
-        descend(teacher_optimizer, segmentation_loss(teacher(image), label) + (consistency + feedback) * own_loss)
+        descend(teacher_optimizer, segmentation_loss(teacher(image), label) + feedback * cross_entropy(on_weak, pseudo))
 
     return timed(bench, step, *both_loaders(bench, part))
 
 
 def mean_teacher(bench, scans):
-    part = bench.workflow(scans).part
+    part = bench.workflow(scans, **scans.step_size).part
     student = part("network_def").to(bench.device)
     teacher, optimizer = deepcopy(student).eval(), torch.optim.AdamW(student.parameters())
     erase, prototype_loss = EdgeReplacement(part("knee").menisci), PrototypeConsistencyLoss()
@@ -195,7 +193,7 @@ def timed(bench, step, *loaders):
         del batches  # which ends the workers
         without_loader = pace.seconds - np.mean(waited[-pace.timed :])
         if bench.gpu:  # it computes while the host waits, so the two times do not add up
-            again = bench.pace(10)
+            again = bench.pace(5, seconds=0)
             while not again.enough():
                 step(*loaded)
             without_loader = again.seconds
