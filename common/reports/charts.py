@@ -13,7 +13,7 @@ import numpy as np
 from ..data.labels import structure_colours
 
 WIDTH, FULL_WIDTH, HEIGHT = 400, 900, 150  # of the area between the axes
-MOST_POINTS = 120  # of a curve
+MOST_POINTS = 60  # of a curve
 BINS = 20
 PALETTE = ("#2f7ed8", "#f28e2b", "#35a66f", "#e4569b", "#8b7cf6", "#d4ad14", "#2fb5c8", "#b08968")
 

@@ -56,7 +56,7 @@ def _verdict(
     else:
         verdict = scores.verdict()
         if batch and batch.model.trained_on:
-            verdict.details.append("None of these reference files is among those that the model was trained on.")
+            verdict.details.append("None of these reference files is among those that the model's run was trained on.")
         else:
             verdict.details.append("These scores are validation only if the model was never trained on these scans.")
     if missing := left_out["references_without_mask"]:

@@ -11,7 +11,7 @@ from typing import Any
 import jinja2
 import yaml
 
-from ..runtime.files import write_bytes
+from ..runtime.files import starts_with, write_bytes
 from .charts import css_colours
 from .scores import FEW_SCANS, POOR_DICE
 
@@ -22,7 +22,7 @@ MOST_ROWS = 1000  # of a table
 def own_path(path: Path, *starts: str) -> Path:
     """`path`, else `name_2`, `name_3`...: the first that is free, or that is ours by starting with one of `starts`."""
     candidates = (path.with_stem(f"{path.stem}_{number}") if number > 1 else path for number in count(1))
-    return next(each for each in candidates if not each.exists() or _starts_with(each, starts))
+    return next(each for each in candidates if not each.exists() or starts_with(each, *starts))
 
 
 def page_path(folder: Path, *kinds: str) -> Path:
@@ -39,15 +39,6 @@ def write_page(folder: Path, kind: str, content: Mapping[str, Any], includes: Se
 
 def _opening(kind: str) -> str:
     return f"<!DOCTYPE html>\n<!-- fewlabel {kind} report: running the command again replaces this file -->\n"
-
-
-def _starts_with(path: Path, starts: Sequence[str]) -> bool:
-    expected = tuple(start.encode() for start in starts)
-    try:
-        with path.open("rb") as file:
-            return file.read(max(map(len, expected))).startswith(expected)
-    except OSError:
-        return False
 
 
 @cache

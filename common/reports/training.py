@@ -14,10 +14,15 @@ from .planes import Picture
 from .scores import Scores, Verdict
 
 FEEDBACK = "h"  # the column of STAMP's feedback
+# STAMP trains two networks. Each gets a chart, with these words for its columns.
+NETWORKS = {
+    "Teacher's loss": {"loss": "total", "teacher_labeled": "on labels", "teacher_pseudo": "on pseudo labels, weighted"},
+    "Student's loss": {"student_labeled": "on labels", "student_pseudo": "on pseudo labels"},
+}
 
 
 class Figure(NamedTuple):
-    stage: str
+    title: str
     chart: Chart
     share: float | None = None  # of the feedback that is positive, or of the slices that were kept
 
@@ -49,12 +54,19 @@ def write_training_report(run: FinishedRun) -> Path:
         if history := _columns(path):
             steps, values = np.array(history.pop("step"), float), _numbers(history)
             if (h := values.pop(FEEDBACK, None)) is not None:
-                feedback.append(Figure(stage, curves(steps, {FEEDBACK: h}), float(np.mean(h > 0))))
-            losses.append(Figure(stage, curves(steps, values)))
+                chart = curves(steps, {FEEDBACK: h})
+                feedback.append(Figure(f"STAMP's feedback in {stage}", chart, float(np.mean(h > 0))))
+            losses += [Figure(f"{title} in {stage}", curves(steps, own)) for title, own in _by_network(values).items()]
     tables = {path.parent.name: _columns(path) for path in sorted(run.folder.glob("stages/*/reliability.csv"))}
     reliability = [_reliability(stage, table) for stage, table in tables.items() if table]
     content = {"verdict": _verdict(run), "run": run, "losses": losses, "feedback": feedback, "reliability": reliability}
     return write_page(run.folder, "training", content)
+
+
+def _by_network(losses: Mapping[str, np.ndarray]) -> dict[str, Mapping[str, np.ndarray]]:
+    if losses.keys() != {column for columns in NETWORKS.values() for column in columns}:
+        return {"Loss": losses}
+    return {title: {words: losses[column] for column, words in own.items()} for title, own in NETWORKS.items()}
 
 
 def _verdict(run: FinishedRun) -> Verdict:
@@ -78,7 +90,7 @@ def _reliability(stage: str, table: Mapping[str, list[str]]) -> Figure:
     found, kept = np.array(table["empty"]) == "False", np.array(table["reliable"]) == "True"
     values = np.array(table["reliability"], float)
     chart = histogram({"kept": values[found & kept], "set aside": values[found & ~kept]}, width=WIDTH)
-    return Figure(stage, chart, float(kept[found].mean()) if found.any() else None)
+    return Figure(f"CST's reliability in {stage}", chart, float(kept[found].mean()) if found.any() else None)
 
 
 def _columns(path: Path) -> dict[str, list[str]]:

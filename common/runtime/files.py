@@ -84,6 +84,16 @@ def _cell(value: object) -> object:
     return value
 
 
+def starts_with(path: Path, *starts: str | bytes) -> bool:
+    """Whether a file can be read and has one of these starts, which is how an earlier result of ours is known."""
+    expected = tuple(start.encode() if isinstance(start, str) else start for start in starts)
+    try:
+        with path.open("rb") as file:
+            return file.read(max(map(len, expected))).startswith(expected)
+    except OSError:
+        return False
+
+
 def file_digest(path: str | Path) -> str:
     """A hash of the file's content, which survives moving and copying."""
     try:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ..runtime.errors import InputError, as_path
+from ..runtime.files import starts_with
 
 LABELS_FILE = "labels.json"  # prediction leaves the structures' names beside its masks
 
@@ -18,8 +19,7 @@ def mask_folder(masks: object) -> Path:
 
 def spare_other_file(path: Path, start: str | bytes, kind: str) -> None:
     """An earlier result, which is known by its start, may be replaced. Nothing else of the same name may."""
-    start = start.encode() if isinstance(start, str) else start
-    if path.exists() and not (path.is_file() and path.read_bytes().startswith(start)):
+    if path.exists() and not starts_with(path, start):
         raise InputError(f"{path} is not an earlier {kind}. Choose another --output_dir.")
 
 

@@ -38,7 +38,8 @@ def test_a_run_scored_on_its_training_scans_says_so_and_shows_what_its_stages_le
     assert f"Mean Dice is {dice:.3f} on 3 scans" in page.text and "learning_rate: 0.04" in page.text
     assert page.attributes("svg", "aria-label") == [
         "Loss in pretrain",
-        "Loss in meta_train",
+        "Teacher's loss in meta_train",
+        "Student's loss in meta_train",
         "STAMP's feedback in meta_train",
     ]
     assert sorted(page.pictured) == sorted(ODD_NAMES)
