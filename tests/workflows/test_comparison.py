@@ -142,5 +142,12 @@ def test_hidden_scans_leave_out_copies_of_the_labelled_ones(visits, offset, seen
     assert "".join(name[0] for name in names(split.scored)) == scored
 
 
+@pytest.mark.parametrize("part", ["validation", "test"])
+def test_a_patient_on_both_sides_of_the_data_sets_own_split_is_refused(visits, part):
+    first, second, other = (visits.train[index] for index in (0, 1, 2))
+    collection = Collection([first], **{part: [second | {"label": first["label"]}, other]})
+    assert f"a: both a training and a {part} patient" in refusal(design_comparison, collection, "auto", None, None, 0)
+
+
 def test_one_labelled_patient_is_too_few(visits):
     assert "two labelled patients" in refusal(design_comparison, Collection(visits.train[:2]), "auto", None, None, 0)

@@ -93,6 +93,11 @@ def design_comparison(
         raise InputError("The data set has no labelled test scans. Leave --score_on out, and patients are held out.")
 
     if mode and own.get(mode):
+        if shared := sorted({case["patient"] for case in train} & {case["patient"] for case in own[mode]}):
+            raise InputError(
+                f"{listing(shared)}: both a training and a {mode} patient, so scores would flatter. "
+                "Keep each in one set, or give the true patients in a manifest."
+            )
         made = [Fold(train, own[mode])]
     elif mode == "hidden":
         train = _with_duplicates_joined(train)
