@@ -6,6 +6,8 @@ from .runtime.errors import InputError
 
 CODE = Path(__file__).parent
 IS_COPY = CODE.name != "common"  # a packaged bundle carries the package under a name of its own
+MODEL = "models/model.pt"  # in any bundle that is trained
+CODE_SUFFIXES = (".py", ".html", ".css")
 # What a copy leaves out: the recipes and the verbs that need them, and the MONAI Label app.
 NOT_COPIED = (
     *("bundles/", "packaging/", "label/"),
@@ -28,10 +30,9 @@ def bundle_config(bundle: str, name: str) -> Path:
 
 def code_files(package: Path = CODE) -> dict[str, bytes]:
     """The modules and templates that a packaged bundle carries, by their path inside the package."""
-    names = sorted(path.relative_to(package).as_posix() for path in package.rglob("*") if path.is_file())
+    names = sorted(path.relative_to(package).as_posix() for path in package.rglob("*") if path.suffix in CODE_SUFFIXES)
     return {
         name: (package / name).read_bytes()
         for name in names
-        if not name.startswith(NOT_COPIED)
-        and not any(part.startswith((".", "__pycache__")) for part in name.split("/"))
+        if not name.startswith(NOT_COPIED) and not any(part.startswith(".") for part in name.split("/"))
     }

@@ -41,6 +41,7 @@ def compare(
         options: any option of training, such as --max_steps 3000.
     """
     from ..runtime.errors import as_flag, as_path
+    from ..runtime.startup import heavy_imports
 
     if options.keys() & {"help", "h"}:  # Fire takes them for options of training
         from ..__main__ import main
@@ -52,7 +53,8 @@ def compare(
         write_comparison(as_path(output_dir, "output_dir"), against)
     else:
         source = as_path(data, "DATA")
-        from ..workflows.comparison.study import compare
+        with heavy_imports():
+            from ..workflows.comparison.study import compare
 
         grid, scoring = (bundle, methods, labeled, seeds, overlays), (score_on, validation, folds, offset, against)
         compare(source, output_dir, *grid, *scoring, jobs, options)

@@ -25,6 +25,9 @@ def package(
         changes: this version's line in the changelog.
         base_url: where the zoo will be served, for the index.
     """
-    from ..packaging.build import package
+    from ..runtime.startup import heavy_imports
+
+    with heavy_imports():
+        from ..packaging.build import package
 
     package(run, output_dir, name, version, test_data, overlay, authors, data_source, changes, base_url)

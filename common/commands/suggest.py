@@ -17,6 +17,9 @@ def suggest(
         device: cpu, cuda or cuda:N; by default the best one present.
         volume: which volume to take from a 4D file or a DICOM folder of several series; by default as in training.
     """
-    from ..workflows.suggestion import suggest
+    from ..runtime.startup import heavy_imports
+
+    with heavy_imports():
+        from ..workflows.suggestion import suggest
 
     suggest(run, scans, output_dir, top, device, volume)

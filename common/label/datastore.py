@@ -8,7 +8,7 @@ from typing import Any
 
 from monailabel.datastore.local import LocalDatastore
 
-from ..data.cases import Case, extension
+from ..data.cases import Case
 from ..data.layouts import Collection
 from ..data.layouts.collection import listed
 from ..data.reading import read_grid
@@ -62,14 +62,18 @@ class Studies(LocalDatastore):
         labels = self.project.labels
         mask = read_submission({"image": scan, "label": label_filename}, labels, label_info.get("label_info"))
         segments = [{"name": name, "idx": value} for name, value in labels.items()]
-        if earlier := self.get_label_uri(image_id, FINAL):
-            kept = f"{datetime.now():%Y%m%d_%H%M%S_%f}{extension(Path(earlier))}"
-            write_bytes(self.project.folder / "replaced_labels" / image_id / kept, Path(earlier).read_bytes())
         with tempfile.TemporaryDirectory() as folder:
             write_mask(named := Path(folder, "label.seg.nrrd"), mask, Path(scan), labels=labels)
-            for path in (self.folder / FINAL_LABELS / f"{image_id}{each}" for each in EXTENSIONS):
-                path.unlink(missing_ok=True)  # it may have another format, or be a link to the user's original
+            self._set_labels_aside(image_id)
             return super().save_label(image_id, str(named), FINAL, label_info | {"label_info": segments})
+
+    def _set_labels_aside(self, image_id: str) -> None:
+        """They may have other formats than the new one, or be links to the user's originals."""
+        for ending in EXTENSIONS:
+            if (earlier := self.folder / FINAL_LABELS / f"{image_id}{ending}").is_file():
+                kept = self.project.folder / "replaced_labels" / image_id / f"{datetime.now():%Y%m%d_%H%M%S_%f}{ending}"
+                write_bytes(kept, earlier.read_bytes())
+            earlier.unlink(missing_ok=True)
 
     def _list_files(self, path: str, patterns: list[str]) -> dict[str, str]:
         return {name: file for name, file in super()._list_files(path, patterns).items() if not name.startswith(".")}

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
+from ..bundle_files import MODEL
 from ..data.cases import Case
 from ..runtime.files import file_digest, read_json, write_json
 from ..workflows.suggestion import Suggestion, assess, ranked
-from ..workflows.trained_model import MODEL, TrainedModel
+from ..workflows.trained_model import TrainedModel
 from .project import Project
 
 

@@ -7,18 +7,19 @@ from typing import Any
 
 from monai.bundle import ConfigWorkflow
 
-from ..bundle_files import shipped_bundles
+from ..bundle_files import MODEL, shipped_bundles
 from ..data.cases import Case
 from ..data.labels import as_labels
 from ..data.layouts import named_labels
 from ..data.structures import choose_structures
 from ..engine.run_folder import METRICS, RECORD
 from ..engine.trainer import count_epochs
+from ..runtime.claims import check_folder
 from ..runtime.devices import as_device, best_device
 from ..runtime.errors import InputError, as_count, as_path, listing
 from ..runtime.files import read_json, write_json
 from ..workflows.config import find_config, read_config
-from ..workflows.trained_model import MODEL, open_workflow, trained_run
+from ..workflows.trained_model import open_workflow, trained_run
 
 SETTINGS = "server.json"
 DEFAULT_BUNDLE = "stamp_left_atrium"
@@ -91,9 +92,8 @@ def open_project(
     device: str | None = None,
 ) -> Project:
     """Check the settings. Those left out are as at the last sitting. Nothing is written."""
+    check_folder(folder, SETTINGS)
     earlier = Project.load(folder) if (folder / SETTINGS).is_file() else None
-    if not earlier and (folder.is_file() or any(folder.glob("[!.]*"))):
-        raise InputError(f"{folder} is in use for something else. Choose a new or empty --output_dir.")
     start = _start(bundle if bundle is not None else earlier.bundle if earlier else DEFAULT_BUNDLE)
     if earlier and earlier.bundle != start:
         if earlier.runs:

@@ -10,10 +10,10 @@ from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
+from ..runtime.claims import lock_folder
 from ..runtime.errors import InputError, as_count, as_path, listing
 from ..runtime.files import write_bytes
+from ..runtime.startup import heavy_imports
 from .environment import prepare_monai_label
 from .studies import check_studies
 
@@ -26,10 +26,11 @@ def serve(studies: object, output_dir: object, host: str, port: object, **settin
     scans, labeled = check_studies(studies)
     folder = scans / "fewlabel" if output_dir is None else as_path(output_dir, "output_dir").resolve()
     with _listen(host, port) as listener:
-        from .project import open_project  # after the quick checks, since it imports PyTorch
+        with heavy_imports():  # after the quick checks
+            from .project import open_project
 
         project = open_project(folder, scans, labeled, **settings)
-        with _claim(folder):
+        with lock_folder(folder):
             project.save()
             write_bytes(folder / "main.py", f"from {__package__}.app import FewLabelApp\n".encode())
             print(f"Structures: {listing(project.labels, len(project.labels))}. Trained models go to {folder}/runs.")
@@ -46,16 +47,6 @@ def _listen(host: str, port: object) -> socket.socket:
         raise InputError(
             f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port or --host."
         ) from None
-
-
-def _claim(folder: Path) -> Any:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        return FileLock(folder / ".lock").acquire(blocking=False)
-    except Timeout as error:
-        raise InputError(f"Another server is using {folder}.") from error
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
 
 
 def _run(studies: Path, folder: Path, listener: socket.socket) -> None:

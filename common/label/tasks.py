@@ -11,13 +11,13 @@ from monailabel.interfaces.tasks.scoring import ScoringMethod
 from monailabel.interfaces.tasks.strategy import Strategy
 from monailabel.interfaces.tasks.train import TrainTask
 
+from ..bundle_files import MODEL
 from ..data.formats.nifti import encode_nifti
 from ..data.formats.nrrd import encode_segmentation
 from ..data.grid import Volume
 from ..data.labels import to_classes
 from ..runtime.errors import InputError, listing, report_input_errors_briefly
 from ..runtime.files import read_json
-from ..workflows.trained_model import MODEL
 from .datastore import Studies
 from .models import loaded, rank
 from .project import Project

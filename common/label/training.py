@@ -7,14 +7,14 @@ from typing import Any
 
 from ignite.engine import Engine, Events
 
+from ..bundle_files import MODEL
 from ..data.cases import Case, case_digest, patients_of
 from ..data.layouts import Collection
 from ..engine.run_folder import METRICS
-from ..runtime.errors import InputError, as_count, as_flag
+from ..runtime.errors import InputError, as_count, as_flag, plain_input_errors
 from ..runtime.files import read_json, write_json
-from ..workflows.config import read_config
+from ..workflows.config import FROM_THE_DATA, read_config
 from ..workflows.further_training import pretrained_network
-from ..workflows.trained_model import MODEL, plain_input_errors
 from .project import Project, plan_of
 
 PROGRESS = "progress.json"  # in the words that 3D Slicer's progress and accuracy bars read
@@ -48,7 +48,8 @@ def train_round(project: Project, scans: Collection, request: Mapping[str, Any])
     recipe = model or project.start
     declared = read_config(recipe / "configs", "train")
     settings: dict[str, Any] = {"dataset_dir": _datalist(run), "labeled": None, "validation": 0}
-    settings |= {"output_dir": run, "cache_dir": project.folder / "cache", "epoch_length": project.epoch_length}
+    settings |= {"output_dir": run, "epoch_length": project.epoch_length}
+    settings["cache_dir"] = project.options.get("cache_dir", project.folder / "cache")
     settings["max_steps"] = project.max_steps if epochs == project.max_epochs else epochs * project.epoch_length
     if isinstance(declared["train"]["trainer"]["max_epochs"], int):  # the stock app leaves its own in a run
         settings["train#trainer#max_epochs"] = epochs
@@ -72,11 +73,11 @@ def train_round(project: Project, scans: Collection, request: Mapping[str, Any])
 
 
 def _continuing(project: Project, model: Path | None, has_option: bool) -> dict[str, Any]:
-    """The settings that start from a model's weights, with its classes, spacing and patch; or from random ones."""
+    """The settings that start from a model's weights, by default with its spacing and patch; or from random ones."""
     if model is None:
         return {"labels": project.labels} | ({"pretrained": False} if has_option else {})
     plan = plan_of(model)
-    settings = {key: plan[key] for key in ("spacing", "patch_size")} | {"pretrained": model / MODEL}
+    settings = {key: project.options.get(key, plan[key]) for key in FROM_THE_DATA} | {"pretrained": model / MODEL}
     settings["labels"] = {name: project.labels[name] for name in plan["labels"]}
     if not has_option:
         target = f"{pretrained_network.__module__}.{pretrained_network.__name__}"
@@ -90,7 +91,7 @@ def _hold_out(scans: Collection, share: object, learnt: set[str]) -> tuple[list[
     if isinstance(share, bool) or not isinstance(share, int | float) or not share < 1:
         raise InputError(f"val_split must be a share from 0 to below 1, not {share!r}.")
     if listed := [case for case in scans.validation if "label" in case]:
-        return scans.train, listed
+        return scans.train, [case for case in listed if case["name"] not in learnt]
     by_patient = list(zip(scans.train, patients_of(scans.train), strict=True))
     patients = sorted({patient for case, patient in by_patient if "label" in case})
     spent = {patient for case, patient in by_patient if case["name"] in learnt}

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from monai.bundle import ConfigParser
 
-from ..bundle_files import code_files
+from ..bundle_files import MODEL, code_files
 from ..runtime.errors import InputError, as_path
 from ..workflows.config import CONFIG_SYNTAX
 from ..workflows.run_bundle import METHOD_PAGE, MODEL_CARD
@@ -17,7 +17,7 @@ from .card import collect_scores, method_page, model_card
 from .configs import COPY_PREFIX, portable_configs, renamed
 from .metadata import describe, requirements
 from .privacy import refuse_leaks
-from .source import LOGGING, WEIGHTS, Config, Source, find_source
+from .source import LOGGING, Config, Source, find_source
 from .zoo import INDEX, VERSION, Shelf, next_version, numbers_of, open_shelf, zipped
 
 NAME = re.compile(r"[a-z][a-z0-9_]{0,63}")
@@ -91,7 +91,7 @@ class Bundle:
         }
         if "data_source" in metadata:
             text["docs/data_license.txt"] = metadata["data_source"] + "\n"
-        copied = ["LICENSE", LOGGING, *([] if source.metrics is None else [WEIGHTS])]
+        copied = ["LICENSE", LOGGING, *([] if source.metrics is None else [MODEL])]
         files = {name: content.encode() for name, content in text.items()} | {
             name: source.read(name) for name in copied
         }

@@ -9,6 +9,9 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from ..data.layouts import find_masks
+from ..reports.batch import Batch
+from ..runtime.errors import InputError
 from ..workflows.evaluation import evaluate
 from ..workflows.prediction import predict
 from .source import Config, Source
@@ -44,6 +47,10 @@ def method_page(source: Source) -> str:
 def _score(run: Path, data: Path) -> Config:
     with tempfile.TemporaryDirectory() as masks, redirect_stdout(StringIO()):
         summary = evaluate(predict(run, data, masks), data)
+        batch = Batch.read(Path(masks))
+    references = find_masks(data).by_case.values()
+    if batch and not summary["training_labels"] and (learnt := sum(map(batch.model.was_trained_on, references))):
+        raise InputError(f"The model was trained on {learnt} of the test labels in {data}. Give other --test_data.")
     return summary | {"scored_on": "labelled" if summary["training_labels"] else "test"}
 
 

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from ..bundle_files import MODEL
 from ..workflows.config import TRACKING_KEYS, read_config
 from ..workflows.run_bundle import CASE_LISTS, OF_THIS_HARDWARE, OF_THIS_MACHINE
-from .source import WEIGHTS, WORKFLOWS, Config, Source
+from .source import WORKFLOWS, Config, Source
 
 COPY_PREFIX = "fewlabel_"
 OWN_CODE = re.compile(rf"^(?:common|{COPY_PREFIX}\w+)(?=\.)")
@@ -15,7 +16,7 @@ OF_THE_AUTHOR = (*OF_THIS_MACHINE, *OF_THIS_HARDWARE, "weights", "labeled", "val
 # What MONAI Label and MONAI's experiment tracking add to a run's handlers.
 ADDED_HANDLERS = ("CheckpointLoader", "MLFlowHandler")
 LARGEST_VOLUME_NUMBER = 999
-OWN_WEIGHTS = f"$str(@bundle_root) + '/{WEIGHTS}'"
+OWN_WEIGHTS = f"$str(@bundle_root) + '/{MODEL}'"
 
 # MONAI puts a bundle's folder on the import path only after `initialize`, which already needs the bundle's code.
 # So this is workflows.config.bundle_root once more, in the only form that can run before that code is found.
@@ -46,13 +47,16 @@ def portable_configs(source: Source) -> dict[str, Config]:
     configs = renamed(source.configs, "common")
     for name in WORKFLOWS:
         config, defaults = configs[name], read_config(source.recipe / "configs", name)
-        config |= {key: defaults[key] for key in OF_THE_AUTHOR if key in defaults and key in config}
+        reset = [key for key in OF_THE_AUTHOR if key in defaults and key in config]
+        config |= {key: defaults[key] for key in reset}
+        _restore_references(config, defaults, {f"@{key}" for key in (*reset, "volume")})
         if not _is_volume_number(config.get("volume")):  # a series' description or UID may name a patient
             config["volume"] = None
         config["imports"] = list(dict.fromkeys([*config.get("imports", []), IMPORT_TRACEBACK]))
         config["initialize"] = [FIND_CODE, *(step for step in config["initialize"] if step != FIND_CODE)]
     configs["inference"]["post_transforms"] = NUMBERED_MASKS
-    _forget_the_authors_run(configs["train"], read_config(source.recipe / "configs", "train"))
+    steps = source.metrics["steps"] if source.metrics else None
+    _forget_the_authors_run(configs["train"], read_config(source.recipe / "configs", "train"), steps)
     if source.metrics is not None:
         _start_from_the_model(configs["train"], configs["inference"]["plan"])
     return configs
@@ -89,10 +93,21 @@ def _is_volume_number(volume: object) -> bool:
     return str(volume).isdecimal() and int(str(volume)) <= LARGEST_VOLUME_NUMBER
 
 
-def _forget_the_authors_run(train: Config, defaults: Config) -> None:
+def _restore_references(config: Config, defaults: Config, references: set[str]) -> None:
+    """Undo a value that was set by its path, such as `train#trainer#pool_gb`, so that the option works again."""
+    for key in config.keys() & defaults.keys():
+        if isinstance(config[key], dict) and isinstance(defaults[key], dict):
+            _restore_references(config[key], defaults[key], references)
+        elif isinstance(defaults[key], str) and defaults[key] in references:
+            config[key] = defaults[key]
+
+
+def _forget_the_authors_run(train: Config, defaults: Config, steps: int | None) -> None:
     for key in (*TRACKING_KEYS, "evaluator"):
         train.pop(key, None)
-    train["split"] |= {key: defaults["split"][key] for key in train["split"].keys() & defaults["split"].keys()}
+    trainer = train["train"]["trainer"]
+    if steps is not None and isinstance(trainer["max_epochs"], int):  # MONAI Label's, which would overrule --max_steps
+        train["max_steps"], trainer["max_epochs"] = steps, defaults["train"]["trainer"]["max_epochs"]
     for section, dataset in CASE_LISTS:
         train[section][dataset]["data"] = defaults[section][dataset]["data"]
     for section in (train["train"], train["validate"]):

@@ -6,14 +6,14 @@ from typing import Any
 
 from monai.bundle import ConfigParser
 
-from ..bundle_files import shipped_bundles
+from ..bundle_files import MODEL, shipped_bundles
 from ..engine.run_folder import FORMAT_VERSION, METRICS, RECORD
 from ..runtime.errors import InputError, as_path, listing
 from ..runtime.files import file_digest, read_json
 from ..workflows.config import find_config, read_config
 from ..workflows.run_bundle import MULTI_GPU, find_method_page
 
-WEIGHTS, LOGGING = "models/model.pt", "configs/logging.conf"
+LOGGING = "configs/logging.conf"
 WORKFLOWS = ("train", "inference", "evaluate")
 
 Config = dict[str, Any]
@@ -51,7 +51,7 @@ def find_source(run: object, overlay: object = None) -> Source:
         return _recipe(shipped[str(run)], overlay)
     if not find_config(folder / "configs", "train"):
         raise InputError(f"{folder} is neither a run nor a bundle. The bundles' names are {listing(shipped)}.")
-    if not (folder / RECORD).exists() and not (folder / WEIGHTS).exists():
+    if not (folder / RECORD).exists() and not (folder / MODEL).exists():
         return _recipe(folder, overlay)
     if overlay is not None:
         raise InputError(f"{folder} is trained, and an overlay would not fit its weights. Leave out --overlay.")
@@ -60,8 +60,8 @@ def find_source(run: object, overlay: object = None) -> Source:
 
 def _run_behind(bundle: Path) -> Path:
     """The run that a bundle got its weights from, when it was trained without an `output_dir`."""
-    for weights in sorted(bundle.glob(f"runs/*/{WEIGHTS}")):
-        if file_digest(weights) == file_digest(bundle / WEIGHTS):
+    for weights in sorted(bundle.glob(f"runs/*/{MODEL}")):
+        if file_digest(weights) == file_digest(bundle / MODEL):
             return weights.parents[1]
     raise InputError(f"{bundle} has weights, but not the run that made them. Package that run's output_dir.")
 

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
+from ..runtime.claims import lock_folder
 from ..runtime.errors import InputError
 from ..runtime.files import file_digest, read_json, write_bytes, write_json
 
@@ -63,12 +62,7 @@ class Shelf:
 @contextmanager
 def open_shelf(zoo: Path, name: str) -> Iterator[Shelf]:
     """Held for one process at a time, so that none loses another's entry or takes its version."""
-    try:
-        zoo.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(zoo / ".lock").acquire()
-    except OSError as error:
-        raise InputError(f"Cannot write to {zoo}: {error.strerror}.") from error
-    with lock:
+    with lock_folder(zoo, wait=True):
         index = read_json(zoo / INDEX) if (zoo / INDEX).exists() else {}
         if not isinstance(index, dict) or not all(isinstance(e, dict) and "checksum" in e for e in index.values()):
             raise InputError(f"{zoo / INDEX} is not a zoo's index. Choose another --output_dir.")

@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import TracebackType
 
@@ -18,17 +19,32 @@ def report_input_errors_briefly() -> None:
 
 
 def _report(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
-    cause: BaseException | None = error
-    # By name, for a packaged bundle raises its own copy of the class.
-    while cause is not None and type(cause).__name__ != InputError.__name__:
-        if str(cause).startswith("Failed to instantiate") and "unexpected keyword argument" in str(cause.__cause__):
-            cause = InputError(f"Unknown option in the config: {cause.__cause__}.")
-        else:
-            cause = cause.__cause__
-    if cause is None:
+    if (message := users_fault(error)) is None:
         sys.__excepthook__(kind, error, traceback)
     else:
-        print(f"error: {cause}", file=sys.stderr)
+        print(f"error: {message}", file=sys.stderr)
+
+
+@contextmanager
+def plain_input_errors() -> Iterator[None]:
+    """Raise a user's fault as this package's own `InputError`, for callers that catch it and go on."""
+    try:
+        yield
+    except Exception as error:
+        if (message := users_fault(error)) is None:
+            raise
+        raise InputError(message) from error
+
+
+def users_fault(error: BaseException | None) -> str | None:
+    """What to tell the user, if the error is theirs under MONAI's wrapping."""
+    while error is not None:
+        if type(error).__name__ == InputError.__name__:  # by name, for a packaged bundle has its own copy of the class
+            return str(error)
+        if str(error).startswith("Failed to instantiate") and "unexpected keyword argument" in str(error.__cause__):
+            return f"Unknown option in the config: {error.__cause__}."
+        error = error.__cause__
+    return None
 
 
 def as_path(value: object, option: str) -> Path:

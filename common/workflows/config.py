@@ -23,6 +23,7 @@ ENTRY_POINTS = TRACKING_KEYS.union(
     {"displayable_configs", "use_click", "evaluator"},
 )
 CONFIG_SYNTAX = "$@%"  # MONAI runs or resolves a text that starts with one, in the metadata too
+FROM_THE_DATA = ("spacing", "patch_size")  # unless they are given, as in a finished run's config
 MODEL_PARTS = ("network_def", "preprocessing", "inferer", "postprocessing")
 
 
@@ -71,6 +72,20 @@ def check_options(declared_in: str) -> None:
             raise InputError(f"Unknown option --{option}. {hint}".replace("::", "#"))
     with _editing(workflow.parser):
         _read_text_as_declared(config, declared)
+    _refuse_idle_options(config, declared)
+
+
+def _refuse_idle_options(config: Mapping[str, Any], declared: Mapping[str, Any]) -> None:
+    """A finished run's config may have a fixed value where its recipe had an option."""
+    used = {*_references(declared), *_references(config), *ENTRY_POINTS}
+    for option in (key for key, default in declared.items() if config.get(key, default) != default):
+        if option not in used:
+            raise InputError(f"--{option} would have no effect: nothing in this config refers to it.")
+        if option == "patch_voxels" and all(declared[key] and config[key] for key in FROM_THE_DATA):
+            raise InputError(
+                "--patch_voxels would have no effect: this config has its model's spacing and patch size. "
+                "Give --patch_size instead, or add --patch_size None to take the patch from the data."
+            )
 
 
 @contextmanager

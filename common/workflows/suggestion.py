@@ -11,6 +11,7 @@ from ..data.cases import Case, case_name
 from ..data.layouts import find_collection, find_scans
 from ..runtime.errors import InputError, as_count, as_path
 from ..runtime.files import write_csv
+from .results import spare_other_file
 from .trained_model import TrainedModel
 
 SUGGESTIONS = "suggestions.csv"
@@ -50,8 +51,8 @@ def suggest(
     """Print the first `top` of the unlabelled scans, and with `output_dir` write them all to suggestions.csv."""
     top = as_count(top, "top")
     table = None if output_dir is None else as_path(output_dir, "output_dir") / SUGGESTIONS
-    if table and table.exists() and not table.read_bytes().startswith(",".join(Suggestion._fields).encode()):
-        raise InputError(f"{table} is not an earlier ranking. Choose another --output_dir.")
+    if table:
+        spare_other_file(table, ",".join(Suggestion._fields), "ranking")
     model = TrainedModel(run, device)
     cases = _unlabeled(scans, model.volume if volume is None else volume)
     faults: list[str] = []

@@ -1,8 +1,7 @@
 """A finished run or a packaged bundle, loaded once to be asked about many scans."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from copy import deepcopy
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +11,7 @@ import torch
 from monai.bundle import ConfigWorkflow
 from torch import Tensor, nn
 
+from ..bundle_files import MODEL
 from ..data.cases import Case
 from ..data.grid import Volume
 from ..engine.run_folder import METRICS
@@ -19,13 +19,12 @@ from ..engine.stage_run import WEIGHTS
 from ..engine.weights import load_weights
 from ..frozen import freeze
 from ..runtime.devices import uses_bfloat16
-from ..runtime.errors import InputError, as_path
+from ..runtime.errors import InputError, as_path, plain_input_errors
 from ..runtime.files import read_json
 from ..sampling.dataset import apply_transforms
 from ..transforms.scan_grid import likeliest_class
 from .cst import CstSelector
 
-MODEL = "models/model.pt"
 VIEWS = ((3, 0.7), (-5, 1.4))  # a shift in voxels, odd so that the networks' strides fall elsewhere, and a contrast
 
 
@@ -34,20 +33,6 @@ def trained_run(run: object) -> Path:
     if missing := [name for name in ("configs/inference.json", MODEL) if not (path / name).is_file()]:
         raise InputError(f"{path} is not a finished run or an unzipped, trained bundle: it has no {missing[0]}.")
     return path
-
-
-@contextmanager
-def plain_input_errors() -> Iterator[None]:
-    """Raise a user's fault as this package's `InputError`. MONAI wraps it, and a packaged bundle has its own class."""
-    try:
-        yield
-    except Exception as error:
-        cause: BaseException | None = error
-        while cause is not None and type(cause).__name__ != InputError.__name__:
-            cause = cause.__cause__
-        if cause is None:
-            raise
-        raise InputError(str(cause)) from error
 
 
 @plain_input_errors()

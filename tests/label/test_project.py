@@ -7,7 +7,7 @@ from ignite.engine import Events
 
 from common.data.layouts import find_collection
 from common.engine import Trainer
-from common.label.project import open_project
+from common.label.project import open_project, plan_of
 from common.label.studies import check_studies
 from common.label.training import train_round
 from common.packaging.build import package
@@ -83,6 +83,20 @@ def test_a_stopped_round_goes_on_and_a_later_sitting_keeps_settings_and_models(t
     assert "starting weights" in json.loads((continued / "run.json").read_text())["settings"]
     assert package(continued, tmp_path / "zoo").is_file()
     assert "val_split" in refusal(train_round, later, scans, {"val_split": 1})
+
+
+def test_a_later_round_takes_new_options_and_is_not_scored_on_what_an_earlier_one_learnt(tmp_path, datasets):
+    studies = shutil.copytree(datasets[STAMP] / "imagesTr", tmp_path / "studies")
+    labels = shutil.copytree(datasets[STAMP] / "labelsTr", studies / "labels/final")
+    project = opened(studies, options=OPTIONS)
+    project.save()
+    train_round(project, find_collection(studies), {"max_epochs": 1})
+    (studies / "val.list").write_text(min(labels.iterdir()).name)
+    later = opened(studies, options=OPTIONS | {"patch_size": [32, 32, 16], "cache_dir": str(tmp_path / "cache")})
+    progress = train_round(later, find_collection(studies), {"max_epochs": 1})
+    assert (progress["labeled"], progress["validation"]) == (2, 0) and "best_metric" not in progress
+    assert plan_of(later.latest)["patch_size"] == [32, 32, 16]
+    assert any((tmp_path / "cache").iterdir())
 
 
 @pytest.mark.parametrize("archive", sorted(Path(__file__).parents[1].glob("stored/*.tar.xz")), ids=lambda p: p.name)

@@ -56,9 +56,10 @@ def test_from_no_model_to_a_trained_one(tmp_path, datasets):
         assert "femur" in server.submit(first, drawn[first], ["femur", *KNEE_LABELS], 400)["detail"]
         write_mask(tmp_path / "b.seg.nrrd", read_mask({"label": drawn[second]}), drawn[second], labels=KNEE_LABELS)
         server.submit(second, drawn[second], list(KNEE_LABELS)[::-1])  # a mistake, put right
+        shutil.copy(drawn[second], studies / "labels/final")  # and another, in a second format
         server.submit(second, tmp_path / "b.seg.nrrd", KNEE_LABELS)
         assert len(list(studies.glob("labels/final/*"))) == 2
-        assert len(list(studies.glob(f"fewlabel/replaced_labels/{second}/*"))) == 1
+        assert len(list(studies.glob(f"fewlabel/replaced_labels/{second}/*"))) == 2
         for name in (first, second):
             assert same_mask(studies / f"labels/final/{name}.seg.nrrd", drawn[name])
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from common.__main__ import main
-from common.bundle_files import CODE, bundle_config
+from common.bundle_files import CODE, bundle_config, code_files
 from common.packaging.build import package
 from common.workflows.evaluation import evaluate
 from common.workflows.prediction import predict
@@ -75,6 +75,23 @@ def test_the_card_has_the_scores_of_the_shipped_weights_and_says_on_what(runs, d
     assert "2 labelled and 2 unlabelled scans" in card
     assert r"\<b\>Lab\</b\> \| One" in card
     assert json.loads(files["configs/metadata.json"])["eval_metrics"]["test_mean_dice"] == test["mean_dice"]
+
+
+def test_training_scans_do_not_pass_for_test_scans_on_the_card(runs, datasets, tmp_path):
+    data = shutil.copytree(datasets[STAMP], tmp_path / "data", ignore=shutil.ignore_patterns("*.json"))
+    learnt = min(data.glob("labelsTr/*")).name
+    for kind in ("images", "labels"):
+        (data / f"{kind}Tr" / learnt).rename(data / f"{kind}Ts" / learnt)
+    assert "trained on 1 of the test labels" in refusal(package, runs[STAMP], tmp_path / "zoo", test_data=data)
+
+
+def test_the_copy_of_the_code_has_every_template_and_no_stray_file(tmp_path):
+    copy = shutil.copytree(CODE, tmp_path / "common")
+    for name in ("jane.nii.gz", "data/cases.py.orig", "reports/scores.csv"):
+        (copy / name).write_text("Jane Doe")
+    files = code_files(copy)
+    assert b"Jane Doe" not in files.values()
+    assert {f"reports/templates/{path.name}" for path in CODE.glob("reports/templates/*")} < files.keys()
 
 
 @pytest.mark.parametrize("bundle", BUNDLES)

@@ -11,8 +11,9 @@ import torch
 from monai.bundle import ConfigWorkflow
 
 from common.packaging.build import package
+from common.runtime.errors import plain_input_errors
 from common.workflows.prediction import predict
-from tests.helpers import BUNDLES, ERANET, STAMP, TOY, same_weights, voxels
+from tests.helpers import BUNDLES, ERANET, STAMP, TOY, refusal, same_weights, train, voxels
 from tests.serving import served
 
 STRANGER = """
@@ -50,22 +51,12 @@ def distance(first, second):
     return max((ours[name] - theirs[name]).abs().max() for name in ours if ours[name].ndim > 2)
 
 
+@plain_input_errors()
 def train_further(folder, data, **options):
     toy = {"max_steps": 4, "learning_rate": 1e-5, "device": "cpu"}
     workflow = ConfigWorkflow(str(folder / "configs/train.json"), dataset_dir=data, **toy | options)
     workflow.initialize()
     workflow.run()
-
-
-def complaint(call, *args, **kwargs):
-    """A packaged bundle raises its own copy's `InputError`."""
-    with pytest.raises(Exception) as raised:
-        call(*args, **kwargs)
-    error = raised.value
-    while error.__cause__ and type(error).__name__ != "InputError":
-        error = error.__cause__
-    assert type(error).__name__ == "InputError", raised.value
-    return str(error)
 
 
 def test_both_bundles_download_load_predict_and_train_in_one_process(zips, runs, datasets, tmp_path, monkeypatch):
@@ -122,19 +113,39 @@ def test_starting_afresh_is_another_run(packaged, datasets, tmp_path):
     arguments = (packaged[STAMP], datasets[STAMP])
     train_further(*arguments, output_dir=tmp_path, pretrained="false")
     assert distance(tmp_path, packaged[STAMP]) > 0.05
-    assert "differs in starting weights" in complaint(train_further, *arguments, output_dir=tmp_path)
+    assert "differs in starting weights" in refusal(train_further, *arguments, output_dir=tmp_path)
+
+
+def test_each_option_of_further_training_acts_or_is_refused(datasets, tmp_path):
+    """The author set some values by their paths, and MONAI Label set the length."""
+    fixed = {"train#trainer#pool_gb": 7, "train#trainer#max_epochs": 2, "optimizer#lr": 0.001, "epoch_length": 3}
+    run = train(STAMP, datasets[STAMP], tmp_path / "run", **fixed)
+    shutil.unpack_archive(package(run, tmp_path / "zoo"), tmp_path)
+    config = tmp_path / STAMP / "configs/train.json"
+    assert json.loads(config.read_text())["max_steps"] == 6
+
+    @plain_input_errors()
+    def opened(**options):
+        workflow = ConfigWorkflow(str(config), dataset_dir=datasets[STAMP], output_dir=tmp_path / "next", **options)
+        workflow.initialize()
+        return workflow
+
+    further = opened(max_steps=20, pool_gb=0.5, patch_voxels=32**3 * 2, patch_size=None)
+    assert (further.trainer.steps, further.trainer.budget) == (20, 5 * 10**8)
+    assert "--patch_voxels would have no effect" in refusal(opened, patch_voxels=32**3)
+    assert "--learning_rate would have no effect" in refusal(opened, learning_rate=0.5)
 
 
 def test_data_that_do_not_fit_the_model_are_refused(packaged, datasets, tmp_path):
     data = shutil.copytree(datasets[ERANET], tmp_path / "data")
     arguments, output = (train_further, packaged[ERANET], data), {"output_dir": tmp_path / "run"}
-    assert "--pretrained False" in complaint(*arguments, **output, labels={"lateral_meniscus": 1})
-    assert "must be a file of weights" in complaint(*arguments, **output, pretrained="nowhere.pt")
+    assert "--pretrained False" in refusal(*arguments, **output, labels={"lateral_meniscus": 1})
+    assert "must be a file of weights" in refusal(*arguments, **output, pretrained="nowhere.pt")
     description = json.loads((data / "dataset.json").read_text())
     names = description["labels"]
     names["1"], names["2"] = names["2"], names["1"]
     (data / "dataset.json").write_text(json.dumps(description))
-    assert "other values than the model" in complaint(*arguments, **output)
+    assert "other values than the model" in refusal(*arguments, **output)
     assert not (tmp_path / "run").exists()
 
 

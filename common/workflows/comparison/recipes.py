@@ -13,11 +13,10 @@ from typing import Any
 import yaml
 from monai.bundle import ConfigParser, ConfigWorkflow
 
-from ...bundle_files import bundle_config
+from ...bundle_files import bundle_config, shipped_bundles
 from ...runtime.errors import InputError, as_path, listing
 from ..run_bundle import INCIDENTAL
 
-BUNDLES = ("stamp_left_atrium", "eranet_meniscus")
 CONFIG_SUFFIXES = (".yaml", ".yml", ".json")
 SET_BY_COMPARE = {"seed": "--seeds", "dataset_dir": "DATA", "config_file": "--bundle and --overlays"}
 
@@ -71,9 +70,9 @@ class Recipe:
 
 
 def base_recipe(bundle: object, overlays: Sequence[str], options: Mapping[str, Any]) -> Recipe:
-    found = [name for name in BUNDLES if str(bundle).lower() in (name, name.split("_")[0])]
+    found = [name for name in shipped_bundles() if str(bundle).lower() in (name, name.split("_")[0])]
     if not found:
-        raise InputError(f"bundle must be {' or '.join(BUNDLES)}, not {bundle!r}.")
+        raise InputError(f"bundle must be {' or '.join(shipped_bundles())}, not {bundle!r}.")
     for option in options.keys() & SET_BY_COMPARE.keys():
         raise InputError(f"compare sets --{option} itself. Use {SET_BY_COMPARE[option]}.")
     if short := [option for option in options if len(option) == 1]:  # Fire expands none where any option is taken

@@ -12,7 +12,7 @@ from contextlib import redirect_stderr, redirect_stdout
 
 import torch
 
-from ...runtime.errors import InputError
+from ...runtime.errors import InputError, users_fault
 from .cell import Cell
 
 
@@ -39,12 +39,12 @@ def _attempt(cell: Cell) -> str | None:
     try:
         cell.complete()
     except Exception as error:
-        cause: BaseException = error
-        while cause.__cause__ and not isinstance(cause, InputError):  # MONAI wraps it
-            cause = cause.__cause__
-        if isinstance(cause, InputError):
-            return str(cause)
+        if message := users_fault(error):
+            return message
         traceback.print_exc()
+        cause: BaseException = error
+        while cause.__cause__:  # MONAI wraps it
+            cause = cause.__cause__
         return f"{type(cause).__name__}: {cause}"
     return None
 
