@@ -9,6 +9,7 @@ from tqdm import tqdm
 
 from ..data.cases import Case, case_name
 from ..data.layouts import find_collection, find_scans
+from ..data.layouts.collection import listed
 from ..runtime.errors import InputError, as_count, as_path
 from ..runtime.files import write_csv
 from .results import spare_other_file
@@ -74,7 +75,8 @@ def _unlabeled(scans: str | Path, volume: object) -> list[Case]:
     try:
         collection = find_collection(scans, volume)
     except InputError:  # not a data set; if it is a faulty one, this names the fault again
-        return find_scans(scans, volume)
+        found = {case_name(case): case for case in find_scans(scans, volume)}
+        collection = listed(as_path(scans, "scans"), found, {}, None)
     if not (cases := [case for case in collection.train if "label" not in case]):
         raise InputError(f"{scans} has no unlabelled training scans. To rank others, give the folder that holds them.")
     return cases

@@ -39,6 +39,13 @@ def test_a_data_set_gives_its_unlabelled_training_scans(tmp_path, datasets, runs
     assert names[0] in printed and names[1] not in printed
 
 
+def test_a_folders_test_scans_are_not_suggested_before_any_scan_has_a_label(tmp_path, datasets, runs):
+    scans = shutil.copytree(datasets[STAMP] / "imagesTs", tmp_path / "scans")
+    held_out, other = sorted(path.name.removesuffix(".nii.gz") for path in scans.iterdir())
+    (scans / "test.list").write_text(held_out)
+    assert [each.case for each in suggest(runs[STAMP], scans)] == [other]
+
+
 def test_a_structure_that_is_never_found_is_wholly_unstable(datasets, runs):
     model = TrainedModel(runs[STAMP])
     model.labels |= {"never_found": 2}
