@@ -161,12 +161,19 @@ def test_missing_and_mismatched_weights_are_named(datasets, runs, tmp_path):
     assert "damaged" in refusal(predict, *arguments)
 
 
-@pytest.mark.parametrize("overlay", sorted(bundle_config(ERANET, "methods").iterdir()), ids=lambda path: path.stem)
-def test_each_overlay_changes_the_result(datasets, tmp_path, overlay):
-    runs = [
-        train(ERANET, datasets[ERANET], tmp_path / str(len(each)), *each, patch_size=48) for each in ([], [overlay])
-    ]
-    assert not same_weights(*runs)
+@pytest.fixture(scope="module")
+def without_overlay(datasets, tmp_path_factory):
+    return train(ERANET, datasets[ERANET], tmp_path_factory.mktemp("default"), patch_size=48)
+
+
+# In so short a run every slice is empty, and so reliable at any threshold. test_overlays.py checks CST's thresholds.
+@pytest.mark.parametrize(
+    "overlay",
+    [path for path in sorted(bundle_config(ERANET, "methods").iterdir()) if not path.stem.startswith("cst_")],
+    ids=lambda path: path.stem,
+)
+def test_each_overlay_changes_the_result(datasets, without_overlay, tmp_path, overlay):
+    assert not same_weights(without_overlay, train(ERANET, datasets[ERANET], tmp_path, overlay, patch_size=48))
 
 
 def test_the_demo_prints_a_score_for_each_bundle(tmp_path, capsys):
