@@ -8,7 +8,7 @@ from typing import Any
 from ..data.cases import Case
 from ..data.grid import Volume, mask_onto
 from ..data.labels import BINARY_VALUES, MOST_STRUCTURES, as_labels, numbered_labels, to_classes, to_values, values_in
-from ..data.layouts import find_masks
+from ..data.layouts import LABELS_FILE, find_masks
 from ..data.layouts.files import without_mask_suffix
 from ..data.reading import read_mask, segment_labels
 from ..metrics import METRICS, score
@@ -19,7 +19,7 @@ from ..reports.scores import Scores, case_dice
 from ..runtime.errors import InputError, as_path, listing
 from ..runtime.files import read_json, write_csv, write_json
 from ..runtime.threads import map_threads
-from .results import LABELS_FILE, mask_folder, spare_other_file, spread
+from .results import mask_folder, spare_other_file, spread
 
 COLUMNS = ("case", "class", *METRICS)
 

@@ -18,6 +18,7 @@ from tqdm import tqdm
 
 from ..data.cases import Case, case_name, folders_of
 from ..data.grid import Volume
+from ..data.layouts import LABELS_FILE
 from ..data.reading import read_grid, read_mask
 from ..data.writing import mask_suffix, write_mask
 from ..frozen import freeze
@@ -29,7 +30,7 @@ from ..runtime.threads import map_ahead, thread_count
 from ..sampling.dataset import apply_transforms
 from .batch_review import BatchReview, describe_model
 from .doubt import Doubt, measure_doubt
-from .evaluation import LABELS_FILE, Row, score_case, summarise
+from .evaluation import Row, score_case, summarise
 
 Result = TypeVar("Result")
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..data.cases import Case
 from ..data.labels import MOST_STRUCTURES, as_labels, numbered_labels, values_in
-from ..data.layouts import find_masks
+from ..data.layouts import LABELS_FILE, find_masks
 from ..data.reading import OTHER_SEGMENT, read_mask, segment_labels
 from ..data.structures import HINT
 from ..morphometry import Solid, columns_of, kind_of, measure_solids, solids_in, surface_of
@@ -18,7 +18,7 @@ from ..morphometry.mesh import STL_TITLE
 from ..runtime.errors import InputError, as_flag, as_path, listing
 from ..runtime.files import read_json, write_bytes, write_csv, write_json
 from ..runtime.threads import map_threads
-from .results import LABELS_FILE, mask_folder, spare_other_file, spread
+from .results import mask_folder, spare_other_file, spread
 
 FOLDER = "measurements"  # not beside the masks, where `evaluate` writes files of the same names
 DIGITS = 6  # significant ones

@@ -9,8 +9,6 @@ import numpy as np
 from ..runtime.errors import InputError, as_path
 from ..runtime.files import starts_with
 
-LABELS_FILE = "labels.json"  # prediction leaves the structures' names beside its masks
-
 
 def mask_folder(masks: object) -> Path:
     path = as_path(masks, "masks")

@@ -89,6 +89,12 @@ def test_masks_beside_a_slicer_correction_are_not_left_out_in_silence(tmp_path, 
     assert measure(tmp_path)["cases"] == 1
     assert "read as a data set, so these are its labels alone: a." in capsys.readouterr().out
 
+    (tmp_path / "labels.json").write_text('{"la": 1}')  # as prediction leaves it, so these are all masks
+    with pytest.raises(InputError, match="would be the same case"):
+        measure(tmp_path)
+    (tmp_path / "a.nii.gz").unlink()
+    assert measure(tmp_path)["cases"] == 2
+
 
 def test_a_file_name_that_is_not_utf_8_is_measured_and_scored(tmp_path):
     save(tmp_path / os.fsdecode(b"m\xfcller.nii"), box(), AFFINE)

@@ -5,16 +5,17 @@ from typing import NamedTuple
 
 from ...runtime.errors import InputError, as_path
 from ..cases import Case, case_name, extension, file_name
-from ..formats.dicom import is_dicom, is_dicom_folder
+from ..formats.dicom import SEG_SUFFIX, is_dicom, is_dicom_folder
 from .collection import Collection, named_labels
 from .files import masks_in, note_unread_folders, scans_in
 from .folders import atrial_challenge, decathlon, images_and_labels, side_by_side
 from .imorphics import imorphics
 from .manifest import MANIFEST_SUFFIXES, manifest, manifest_in
 
-__all__ = ["Collection", "find_collection", "find_masks", "find_scans", "named_labels"]
+__all__ = ["LABELS_FILE", "Collection", "find_collection", "find_masks", "find_scans", "named_labels"]
 
 FORMATS = "NIfTI, NRRD, MetaImage or HDF5 files"
+LABELS_FILE = "labels.json"  # prediction leaves the structures' names beside its masks
 
 
 class Masks(NamedTuple):
@@ -56,7 +57,8 @@ def find_scans(scans: object, volume: object = None) -> list[Case]:
 def find_masks(masks: object, volume: object = None) -> Masks:
     """From one file, a folder, or a data set's test labels, else all its labels."""
     path, choice = _existing(masks, "masks"), _choice(volume)
-    if collection := _recognise(path, choice):
+    # A correction saved from Slicer beside predicted masks would make them look like its scans.
+    if collection := _recognise(path, choice, beside_scans=not (path / LABELS_FILE).is_file()):
         train, validation, test = ([case for case in part if "label" in case] for part in collection.parts)
         found = Masks({case_name(case): case for case in test or train + validation}, collection.labels, not test)
     else:
@@ -64,7 +66,8 @@ def find_masks(masks: object, volume: object = None) -> Masks:
         cases = {name: {"label": str(file)} | ({"volume": choice} if choice else {}) for name, file in files.items()}
         found = Masks(cases, named_labels(folder) or named_labels(folder.parent))
     if not found.by_case:
-        raise InputError(f"No masks in {path}. Expected {FORMATS}.")
+        written = " A DICOM SEG is written but not read." * any(path.glob(f"*{SEG_SUFFIX}"))
+        raise InputError(f"No masks in {path}. Expected {FORMATS}.{written}")
     return found
 
 
@@ -79,10 +82,10 @@ def _choice(volume: object) -> str | None:
     return None if volume is None else str(volume)
 
 
-def _recognise(path: Path, choice: str | None) -> Collection | None:
+def _recognise(path: Path, choice: str | None, beside_scans: bool = True) -> Collection | None:
     if path.is_file():
         found = manifest(path) if path.suffix.lower() in MANIFEST_SUFFIXES else None
     else:
         found = manifest_in(path) or decathlon(path, choice) or atrial_challenge(path) or imorphics(path)
-        found = found or images_and_labels(path, choice) or side_by_side(path)
+        found = found or images_and_labels(path, choice) or (side_by_side(path) if beside_scans else None)
     return found.with_volume(choice) if found and choice else found

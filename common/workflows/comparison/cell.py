@@ -9,12 +9,12 @@ import torch
 
 from ...data.cases import Case
 from ...data.grid import Volume, mask_onto
-from ...data.layouts import find_scans
+from ...data.layouts import LABELS_FILE, find_scans
 from ...data.reading import read_mask
 from ...engine.run_folder import METRICS
 from ...runtime.files import read_json, write_json
 from ...runtime.threads import map_threads
-from ..evaluation import LABELS_FILE, Row, score_case
+from ..evaluation import Row, score_case
 from ..prediction import predict
 from .recipes import Recipe
 
