@@ -16,7 +16,7 @@ from .runtime.devices import autocast, channels_last, uses_bfloat16
 
 
 class WholeScanInferer(Inferer):
-    """One pass over the whole scan; overlapping windows, as large as possible, when it does not fit.
+    """One pass over the whole scan; as few overlapping windows as possible when it does not fit.
 
     Args:
         patch_size: of training. A smaller scan is padded to it, and no window is smaller.
@@ -49,7 +49,12 @@ class WholeScanInferer(Inferer):
         while math.prod(window) > self.most_voxels and window != list(self.patch_size):
             longest = max(range(len(window)), key=lambda axis: window[axis] / self.patch_size[axis])
             window[longest] -= PATCH_MULTIPLE
-        return window
+        return [self._tightened(*sides) for sides in zip(window, shape, self.patch_size, strict=True)]
+
+    def _tightened(self, side: int, size: int, least: int) -> int:
+        """The smallest side with which as many windows still cover `size`."""
+        further = math.ceil((size - side) / (side * (1 - self.overlap)))
+        return max(least, _rounded_up(size / (1 + further * (1 - self.overlap))))
 
 
 class SliceInferer(Inferer):
@@ -89,10 +94,14 @@ def pad_for_network(images: Tensor, least: Sequence[int]) -> tuple[Tensor, tuple
     padding: list[int] = []
     crop = []
     for size, smallest in zip(images.shape[-len(least) :], least, strict=True):
-        extra = max(smallest, math.ceil(size / PATCH_MULTIPLE) * PATCH_MULTIPLE) - size
+        extra = max(smallest, _rounded_up(size)) - size
         padding = [extra // 2, extra - extra // 2, *padding]
         crop.append(slice(extra // 2, extra // 2 + size))
     return functional.pad(images.float(), padding), (..., *crop)
+
+
+def _rounded_up(size: float) -> int:
+    return math.ceil(size / PATCH_MULTIPLE) * PATCH_MULTIPLE
 
 
 def fast_forward(network: Callable[..., Tensor], precision: str) -> Callable[[Tensor], Tensor]:

@@ -33,3 +33,14 @@ def test_slices_see_their_neighbours():
     scan = torch.randn(1, 1, 5, 37, 20)
     stacks = SliceInferer([32, 32], context=[-2, 0, 2], most_pixels=4000)(scan, lambda images: images)
     assert torch.equal(stacks[0], scan[0, 0][torch.tensor([[0, 0, 0, 1, 2], [0, 1, 2, 3, 4], [2, 3, 4, 4, 4]])])
+
+
+def test_windows_overlap_no_more_than_they_must():
+    windows = []
+
+    def network(window):
+        windows.append(tuple(window.shape[2:]))
+        return window
+
+    WholeScanInferer([32, 32, 32], most_voxels=144 * 144 * 32)(torch.zeros(1, 1, 160, 160, 32), network)
+    assert windows == [(96, 96, 32)] * 4

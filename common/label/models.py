@@ -2,8 +2,11 @@
 
 import hashlib
 import math
+import os
+import sys
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from pathlib import Path
 
@@ -45,3 +48,15 @@ def rank(project: Project, cases: Sequence[Case], seconds: float = math.inf) -> 
             for fault in faults:
                 print(f"note: {fault}")
     return ranked(suggestions), waiting
+
+
+def rank_when_idle(project: Project, cases: Sequence[Case]) -> list[Suggestion]:
+    """As `rank`, on the processor time that a viewer's requests leave."""
+
+    def ranking() -> list[Suggestion]:
+        if sys.platform == "linux":  # where this affects only the thread, and those that it starts
+            os.nice(19)
+        return rank(project, cases)[0]
+
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(ranking).result()

@@ -19,7 +19,7 @@ from ..data.labels import to_classes
 from ..runtime.errors import InputError, listing, report_input_errors_briefly
 from ..runtime.files import read_json
 from .datastore import Studies
-from .models import loaded, rank
+from .models import loaded, rank, rank_when_idle
 from .project import Project
 from .training import PROGRESS, VAL_SPLIT, train_round
 
@@ -82,7 +82,7 @@ class Train(TrainTask):
         result = train_round(self.project, datastore.collection(), request)
         print("Ranking the unlabelled scans.")
         datastore.refresh()
-        rank(self.project, datastore.candidates())
+        rank_when_idle(self.project, datastore.candidates())
         return result
 
 
@@ -92,7 +92,7 @@ class Rank(ScoringMethod):
         self.project = project
 
     def __call__(self, request: Request, datastore: Studies) -> Request:
-        return {"ranking": [each._asdict() for each in rank(self.project, datastore.candidates())[0]]}
+        return {"ranking": [each._asdict() for each in rank_when_idle(self.project, datastore.candidates())]}
 
 
 class MostUnstable(Strategy):

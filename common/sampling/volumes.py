@@ -27,13 +27,6 @@ class Volumes(NamedTuple):
         return cls(values, torch.tensor(starts, device=device), torch.tensor(shapes, device=device))
 
     @classmethod
-    def pack(cls, arrays: Sequence[Tensor], device: torch.device) -> "Volumes":
-        volumes = cls.empty([array.shape for array in arrays], arrays[0].dtype, device)
-        for volume, array in zip(volumes.unpack(), arrays, strict=True):
-            volume.copy_(array)
-        return volumes
-
-    @classmethod
     def of_batch(cls, batch: Tensor) -> "Volumes":
         index = torch.arange(len(batch), device=batch.device)
         shapes = torch.stack([torch.full_like(index, size) for size in batch.shape[1:]], 1)

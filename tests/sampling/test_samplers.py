@@ -9,15 +9,22 @@ from common.sampling.volumes import Volumes
 CPU = torch.device("cpu")
 
 
+def packed(arrays):
+    volumes = Volumes.empty([array.shape for array in arrays], arrays[0].dtype, CPU)
+    for volume, array in zip(volumes.unpack(), arrays, strict=True):
+        volume.copy_(array)
+    return volumes
+
+
 def pool(images, labels, foreground=0.0, allowed=None):
     depths = {scan: len(image) for scan, image in enumerate(images)}
     sites = find_sites(depths, dict(enumerate(labels)), foreground, CPU, allowed)
-    return Pool(Volumes.pack(images, CPU), Volumes.pack(labels, CPU), sites)
+    return Pool(packed(images), packed(labels), sites)
 
 
 def test_interpolation_matches_grid_sample_in_volumes_of_any_size():
     arrays, places = [torch.randn(5, 6, 7), torch.randn(9, 1, 4)], torch.rand(3, 2, 4, 4, 4) * 1.4 - 0.2
-    ours = Volumes.pack(arrays, CPU).interpolate(torch.tensor([1, 0]), list(places))
+    ours = packed(arrays).interpolate(torch.tensor([1, 0]), list(places))
     for sample, array in enumerate(arrays[::-1]):
         grid = places[:, sample].flip(0).movedim(0, -1)[None] * 2 - 1
         expected = functional.grid_sample(array[None, None], grid, padding_mode="border", align_corners=False)
