@@ -22,6 +22,7 @@ class Stage:
             patches are cut where the network of the previous stage finds a structure.
         fresh: start from new random weights, not from the previous stage's.
         snapshots: how many times to keep the weights, evenly spaced and ending with the last step.
+        least_steps: in a short run, the share grows to give it this many steps, up to a third of the run.
     """
 
     name: str
@@ -31,6 +32,7 @@ class Stage:
     unlabeled: Sampler | None = None
     fresh: bool = False
     snapshots: int = 0
+    least_steps: int = 0
 
     def demands(self, workspace: Workspace, previous: nn.Module | None) -> list[Demand]:
         """Of the labelled sampler, and of the unlabelled one if there is one."""

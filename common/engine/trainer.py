@@ -211,6 +211,12 @@ def share_steps(steps: int, stages: Sequence[Stage]) -> list[int]:
     if len({stage.name for stage in stages}) < len(stages) or not stages:
         raise InputError("A run needs at least one stage, and each a name of its own.")
     spare = as_count(steps, "max_steps", least=len(stages)) - len(stages)
-    shares = list(accumulate(stage.share for stage in stages))
+    total = sum(stage.share for stage in stages)
+
+    def share(stage: Stage) -> float:
+        least = min(stage.least_steps / steps, 1 / 3)
+        return stage.share and max(stage.share, (total - stage.share) * least / (1 - least))
+
+    shares = list(accumulate(map(share, stages)))
     ends = [0] + [round(spare * share / shares[-1]) for share in shares]
     return [1 + end - start for start, end in pairwise(ends)]

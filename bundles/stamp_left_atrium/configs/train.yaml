@@ -135,6 +135,7 @@ pretrain:
   _target_: common.engine.Stage
   name: pretrain
   share: 1
+  least_steps: 1000  # a teacher that has not yet found the structures would teach itself that there are none
   method: {_target_: common.methods.Supervised, learner: "@learner", loss: "@labeled_loss"}
   labeled: "@labeled_patches"
 meta_train:
