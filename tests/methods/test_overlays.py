@@ -85,6 +85,11 @@ def no_feedback(ours, base):
     assert learning_from_both(ours).method.feedback == 0 != learning_from_both(base).method.feedback
 
 
+@pytest.mark.parametrize(("steps", "pretraining"), [(90, 30), (1500, 500), (5000, 1001), (8000, 1001), (16000, 2001)])
+def test_a_short_stamp_run_keeps_enough_pretraining(steps, pretraining):
+    assert share_steps(steps, stages(parsed(STAMP)))[0] == pretraining
+
+
 def no_pretraining(ours, base):
     assert share_steps(1000, stages(ours))[0] == 1 and stages(ours)[1].fresh
     assert len(stages(ours)) == len(stages(base))
