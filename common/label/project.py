@@ -18,8 +18,8 @@ from ..runtime.claims import check_folder
 from ..runtime.devices import as_device, best_device
 from ..runtime.errors import InputError, as_count, as_path, listing
 from ..runtime.files import read_json, write_json
-from ..workflows.config import find_config, read_config
-from ..workflows.trained_model import open_workflow, trained_run
+from ..workflows.config import find_config, open_workflow, read_config
+from ..workflows.trained_model import trained_run
 
 SETTINGS = "server.json"
 DEFAULT_BUNDLE = "stamp_left_atrium"

@@ -1,8 +1,9 @@
-"""What a config cannot say about itself: where it lies, and which options it was given."""
+"""Opening a config, and what it cannot say about itself: where it lies, and which options it was given."""
 
 import difflib
 import inspect
-from collections.abc import Iterator, Mapping
+import logging
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ import torch
 from monai.bundle import ConfigParser, ConfigWorkflow, ReferenceResolver
 
 from ..bundle_files import CODE, IS_COPY
-from ..runtime.errors import InputError, as_count, as_flag, as_path, report_input_errors_briefly
+from ..runtime.errors import InputError, as_count, as_flag, as_path, plain_input_errors, report_input_errors_briefly
 from ..runtime.files import read_json
 
 # Ids that MONAI, its experiment tracking and MONAI Label read or set without a reference in the config.
@@ -25,6 +26,15 @@ ENTRY_POINTS = TRACKING_KEYS.union(
 CONFIG_SYNTAX = "$@%"  # MONAI runs or resolves a text that starts with one, in the metadata too
 FROM_THE_DATA = ("spacing", "patch_size")  # unless they are given, as in a finished run's config
 MODEL_PARTS = ("network_def", "preprocessing", "inferer", "postprocessing")
+
+
+@plain_input_errors()
+def open_workflow(configs: Sequence[str | Path], **options: Any) -> ConfigWorkflow:
+    """Initialise a workflow inside a longer-lived program, whose logging it leaves alone."""
+    logging.getLogger(ConfigWorkflow.__module__).setLevel(logging.ERROR)  # or it warns of just that
+    workflow = ConfigWorkflow([str(path) for path in configs], logging_file=False, **options)
+    workflow.initialize()
+    return workflow
 
 
 def running_workflow() -> ConfigWorkflow | None:

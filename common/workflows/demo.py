@@ -3,12 +3,11 @@
 from functools import partial
 from pathlib import Path
 
-from monai.bundle import ConfigWorkflow
-
 from .. import phantoms
 from ..bundle_files import bundle_config
 from ..reports.page import page_path
 from ..runtime.errors import as_path
+from .config import open_workflow
 from .evaluation import evaluate
 from .prediction import predict
 
@@ -26,11 +25,9 @@ def demo(output_dir: str | Path, max_steps: int | None = None) -> None:
         print(f"\n{bundle}")
         if not (data / "dataset.json").exists():
             phantoms.write_dataset(data, make, labels, labeled=3, unlabeled=9, test=4)
-        configs = [str(bundle_config(bundle, name)) for name in ("train.yaml", "demo.yaml")]
+        configs = [bundle_config(bundle, name) for name in ("train.yaml", "demo.yaml")]
         length: dict = {} if max_steps is None else {"max_steps": max_steps}
-        workflow = ConfigWorkflow(configs, dataset_dir=data, output_dir=run, **length)
-        workflow.initialize()
-        workflow.run()
+        open_workflow(configs, dataset_dir=data, output_dir=run, **length).run()
         summary = evaluate(predict(run, data, folder / "masks"), data)
         results.append(f"{bundle}: Dice {summary['mean_dice']:.3f} on {summary['cases']} held-out phantoms")
         reports += [page_path(run, "training"), page_path(folder / "masks", "evaluation")]

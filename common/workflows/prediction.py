@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from monai.bundle import ConfigWorkflow
-
 from ..runtime.errors import InputError, as_path
+from .config import open_workflow
 
 
 def predict(
@@ -30,7 +29,5 @@ def predict(
         options["volume"] = volume
     if stage is not None:
         options["weights"] = run / "stages" / str(stage) / "model.pt"
-    workflow = ConfigWorkflow(str(config), workflow_type="infer", **options)
-    workflow.initialize()
-    workflow.run()
+    open_workflow([config], workflow_type="infer", **options).run()
     return output

@@ -1,14 +1,10 @@
 """A finished run or a packaged bundle, loaded once to be asked about many scans."""
 
-import logging
-from collections.abc import Sequence
 from copy import deepcopy
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import torch
-from monai.bundle import ConfigWorkflow
 from torch import Tensor, nn
 
 from ..bundle_files import MODEL
@@ -23,6 +19,7 @@ from ..runtime.errors import InputError, as_path, plain_input_errors
 from ..runtime.files import read_json
 from ..sampling.dataset import apply_transforms
 from ..transforms.scan_grid import likeliest_class
+from .config import open_workflow
 from .cst import CstSelector
 
 VIEWS = ((3, 0.7), (-5, 1.4))  # a shift in voxels, odd so that the networks' strides fall elsewhere, and a contrast
@@ -33,15 +30,6 @@ def trained_run(run: object) -> Path:
     if missing := [name for name in ("configs/inference.json", MODEL) if not (path / name).is_file()]:
         raise InputError(f"{path} is not a finished run or an unzipped, trained bundle: it has no {missing[0]}.")
     return path
-
-
-@plain_input_errors()
-def open_workflow(configs: Sequence[Path], **options: Any) -> ConfigWorkflow:
-    """Initialise a workflow inside a longer-lived program, whose logging it leaves alone."""
-    logging.getLogger(ConfigWorkflow.__module__).setLevel(logging.ERROR)  # or it warns of just that
-    workflow = ConfigWorkflow([str(path) for path in configs], logging_file=False, **options)
-    workflow.initialize()
-    return workflow
 
 
 class TrainedModel:

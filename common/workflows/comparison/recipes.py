@@ -3,7 +3,6 @@
 import difflib
 import hashlib
 import json
-import logging
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +14,7 @@ from monai.bundle import ConfigParser, ConfigWorkflow
 
 from ...bundle_files import bundle_config, shipped_bundles
 from ...runtime.errors import InputError, as_path, listing
+from ..config import open_workflow
 from ..run_bundle import INCIDENTAL
 
 CONFIG_SUFFIXES = (".yaml", ".yml", ".json")
@@ -39,10 +39,7 @@ class Recipe:
         return replace(self, overlays=(*self.overlays, *map(self._find, parts)))
 
     def workflow(self, **options: Any) -> ConfigWorkflow:
-        logging.getLogger(ConfigWorkflow.__module__).setLevel(logging.ERROR)  # it warns of overlays in other folders
-        workflow = ConfigWorkflow(self.files, **{**self.options, **options})
-        workflow.initialize()
-        return workflow
+        return open_workflow(self.files, **{**self.options, **options})
 
     def checked_digest(self) -> str:
         """Refuse unknown options and broken overlays, and hash all that shapes a run's result."""
