@@ -1,3 +1,4 @@
+from .class_feedback import ClassFeedback
 from .mean_teacher import MeanTeacher
 from .method import Batch, Method
 from .rlsss import Rlsss
@@ -7,6 +8,7 @@ from .supervised import Supervised
 
 __all__ = [
     "Batch",
+    "ClassFeedback",
     "MeanTeacher",
     "Method",
     "Rlsss",

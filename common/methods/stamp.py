@@ -1,3 +1,5 @@
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
@@ -7,6 +9,7 @@ from ..runtime.errors import InputError
 from ..runtime.side_stream import SideStream
 from ..schedules import Clock
 from ..transforms.batch import voxel_ids
+from .class_feedback import ClassFeedback
 from .method import Batch, Method
 
 
@@ -19,9 +22,9 @@ class Stamp(Method):
 
     Args:
         strong_view: a batch transform. Whatever moves the image moves the pseudo labels too.
-        feedback: the factor on h; 1 in the paper.
+        feedback: the factor on h, which is 1 in the paper; or a `ClassFeedback`, which takes the place of h.
         teacher_consistency: 0 in the paper. Above 0, the teacher learns its pseudo labels on the strong view, as the
-            student does, with this weight plus the feedback.
+            student does, with this weight plus h.
         deliver: `student`, as in the paper, or `teacher`.
     """
 
@@ -33,7 +36,7 @@ class Stamp(Method):
         labeled_loss: nn.Module,
         student_loss: nn.Module,
         threshold: float = 0.5,
-        feedback: float = 1.0,
+        feedback: float | ClassFeedback = 1.0,
         teacher_consistency: float = 0.0,
         deliver: str = "student",
     ) -> None:
@@ -48,21 +51,22 @@ class Stamp(Method):
     def start(self, network: nn.Module, device: torch.device, bfloat16: bool = False) -> None:
         super().start(network, device, bfloat16)
         self.side = SideStream(device)
+        if isinstance(self.feedback, ClassFeedback):
+            self.feedback.start(device)
 
     def step(self, batch: Batch, clock: Clock) -> dict[str, Tensor]:
-        weak = batch.unlabeled
+        weak, feedback = batch.unlabeled, self.feedback
         assert weak is not None
         strong, source = self.strong_view(weak, voxel_ids(weak))
         with torch.set_grad_enabled(not self.teacher_consistency):
             (on_weak,) = self.teacher(weak)
-        pseudo = self.pseudo_labels(on_weak)
+        pseudo = self.pseudo_labels(feedback.correct(on_weak) if isinstance(feedback, ClassFeedback) else on_weak)
         strong_pseudo = pseudo.flatten()[source]
 
         with self.side.fork():
             student_loss = self.student_loss(*self.student(strong), strong_pseudo)  # eq. 1
             followed = self.student.descend(student_loss, clock)  # eq. 2
-            student_labeled = self.labeled_loss(*self.student(batch.image), batch.label)
-            h = self.student.rate * dot(self.student.gradient(student_labeled), followed)  # eq. 3
+            student_labeled, told, agreement = self._examine_student(batch, followed)
 
         if self.teacher_consistency:
             own_loss = self.student_loss(*self.teacher(strong), strong_pseudo)
@@ -72,12 +76,22 @@ class Stamp(Method):
         labeled_loss = self.labeled_loss(*self.teacher(batch.image), batch.label)  # eq. 5
         labeled_gradient = self.teacher.gradient(labeled_loss)
         self.side.join()
-        weight = self.teacher_consistency + self.feedback * h  # eq. 4
+        weight = self.teacher_consistency + agreement  # eq. 4
         self.teacher.step(weighted_sum(labeled_gradient, own_gradient, weight), clock)  # eq. 6
 
         terms = {"teacher_labeled": labeled_loss, "teacher_pseudo": weight * own_loss}
         student_terms = {"student_pseudo": student_loss, "student_labeled": student_labeled}
-        return {"loss": labeled_loss + terms["teacher_pseudo"], **terms, **student_terms, "h": h}
+        return {"loss": labeled_loss + terms["teacher_pseudo"], **terms, **student_terms, **told}
+
+    def _examine_student(self, batch: Batch, followed: Sequence[Tensor]) -> tuple[Tensor, dict[str, Tensor], Tensor]:
+        """The student's labelled loss, the feedback to log, and what it adds to the weight of the pseudo labels."""
+        with torch.set_grad_enabled(not isinstance(self.feedback, ClassFeedback)):
+            (logits,) = self.student(batch.image)
+        loss = self.labeled_loss(logits, batch.label)
+        if isinstance(self.feedback, ClassFeedback):
+            return loss, self.feedback.follow(self.feedback(logits, batch.label)), torch.zeros_like(loss)
+        h = self.student.rate * dot(self.student.gradient(loss), followed)  # eq. 3
+        return loss, {"h": h}, self.feedback * h
 
     @property
     def product(self) -> nn.Module:

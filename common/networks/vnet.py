@@ -40,7 +40,7 @@ class VNet(EncoderDecoder):
             self.encoder.append(nn.Sequential(down, _level(coarse, coarse, coarse_depth)))
             self.decoder.insert(0, _Up(coarse, fine, fine_depth))
         self.dropout = nn.Dropout3d(dropout)
-        self.head = nn.Conv3d(widths[0], out_channels, 1)
+        self.head = (_FoldedHead if folded else nn.Conv3d)(widths[0], out_channels, 1)
 
     def forward(self, image: Tensor) -> Tensor:
         logits, _ = self.logits_and_features(fold(image) if self.folded else image)
@@ -58,6 +58,15 @@ def unfold(volume: Tensor) -> Tensor:
     batch, channels, x, y, z = volume.shape
     blocks = volume.reshape(batch, channels // 8, 2, 2, 2, x, y, z).permute(0, 1, 5, 2, 6, 3, 7, 4)
     return blocks.reshape(batch, channels // 8, x * 2, y * 2, z * 2)
+
+
+class _FoldedHead(nn.Conv3d):
+    @torch.no_grad()
+    def reset_parameters(self) -> None:
+        """A block's eight voxels start out alike. Else some lag, and self-training makes a checkerboard of them."""
+        super().reset_parameters()
+        for parameter in self.parameters():
+            parameter.copy_(parameter[::8].repeat_interleave(8, 0))
 
 
 class _Convolution(nn.Conv3d):

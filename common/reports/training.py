@@ -13,7 +13,7 @@ from .page import write_page
 from .planes import Picture
 from .scores import Scores, Verdict
 
-FEEDBACK = "h"  # the column of STAMP's feedback
+FEEDBACK, OFFSET = "h", "offset_"  # STAMP's feedback is one column, or one for each structure's number
 # STAMP trains two networks. Each gets a chart, with these words for its columns.
 NETWORKS = {
     "Teacher's loss": {"loss": "total", "teacher_labeled": "on labels", "teacher_pseudo": "on pseudo labels, weighted"},
@@ -53,9 +53,12 @@ def write_training_report(run: FinishedRun) -> Path:
     for stage, path in run.histories.items():
         if history := _columns(path):
             steps, values = np.array(history.pop("step"), float), _numbers(history)
+            title = f"STAMP's feedback in {stage}"
             if (h := values.pop(FEEDBACK, None)) is not None:
-                chart = curves(steps, {FEEDBACK: h})
-                feedback.append(Figure(f"STAMP's feedback in {stage}", chart, float(np.mean(h > 0))))
+                feedback.append(Figure(title, curves(steps, {FEEDBACK: h}), float(np.mean(h > 0))))
+            elif f"{OFFSET}1" in values:
+                offsets = {name: values.pop(f"{OFFSET}{number}") for number, name in enumerate(run.labels, 1)}
+                feedback.append(Figure(title, curves(steps, offsets)))
             losses += [Figure(f"{title} in {stage}", curves(steps, own)) for title, own in _by_network(values).items()]
     tables = {path.parent.name: _columns(path) for path in sorted(run.folder.glob("stages/*/reliability.csv"))}
     reliability = [_reliability(stage, table) for stage, table in tables.items() if table]

@@ -23,6 +23,7 @@ AS_THE_BASELINE = {
         "dropout": 0.0,
     },
     "method#teacher_consistency": 0,
+    "method#feedback": 1,
 }
 # How to reach a stage at once. U3 needs pseudo labels, so U1 takes one step and the selector accepts everything.
 ONLY = {

@@ -10,7 +10,7 @@ from torch.nn.functional import cross_entropy
 
 from common.learner import Learner
 from common.losses import SegmentationLoss
-from common.methods import Batch, Stamp
+from common.methods import Batch, ClassFeedback, Stamp
 from common.networks import VNet
 from common.transforms import Chain, CutMix
 from tests.helpers import clock
@@ -110,3 +110,32 @@ def test_nothing_above_the_threshold_leaves_the_student_unchanged(batch):
     method = stamp(voxel_classifier(0.01), student, threshold=0.99, student_loss=SegmentationLoss(1, 1, 1))
     assert all(value.isfinite() for value in method.step(batch, clock()).values())
     assert torch.equal(method.student.network.weight, student.weight)
+
+
+def misjudging(shift):
+    """Three classes by brightness: dark is 1, bright is 2. A positive shift makes class 2 too large."""
+    network = nn.Conv3d(1, 3, 1).double()
+    network.weight.data = torch.tensor([0, -3, 3]).double().view(3, 1, 1, 1, 1)
+    network.bias.data = torch.tensor([0, -3, -3 + shift]).double()
+    return network
+
+
+@pytest.mark.parametrize("shift", [-2.0, 2.0], ids=["fading", "growing"])
+def test_class_feedback_finds_the_offset_that_undoes_a_teachers_bias(shift):
+    image, unlabeled = torch.randn(2, 2, 1, 16, 16, 16).double()
+    batch, feedback = Batch(image, misjudging(0)(image).argmax(1), unlabeled), ClassFeedback(3, slack=0)
+    method = stamp(misjudging(shift), misjudging(shift), 1, 0, feedback=feedback, teacher_consistency=1, threshold=0)
+    for _ in range(300):
+        outputs = method.step(batch, clock())
+    assert (outputs["offset_1"].item(), outputs["offset_2"].item()) == pytest.approx((0, -shift), abs=0.25)
+    assert feedback.offsets[0] == 0 and (method.student.network(image).argmax(1) == batch.label).double().mean() > 0.98
+
+
+def test_class_feedback_is_bounded_ignores_absent_structures_and_is_saved_with_the_method():
+    feedback, resumed = ClassFeedback(4, rate=1), ClassFeedback(4)
+    for _ in range(9):
+        feedback.follow(torch.tensor([[1e4, 0, 0], [0, 1e4, 0]]))
+    assert feedback.offsets.tolist() == [0, -4, 4, 0]
+    saved = stamp(misjudging(0), misjudging(0), feedback=resumed).state_dict() | {"feedback.offsets": feedback.offsets}
+    stamp(misjudging(0), misjudging(0), feedback=resumed).load_state_dict(saved)
+    assert resumed.offsets.tolist() == [0, -4, 4, 0]

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from common.networks import UNet, VNet
+from common.networks.untrained import untrained
 from common.networks.vnet import fold, unfold
 from common.runtime.devices import autocast, place
 
@@ -42,3 +43,9 @@ def test_bfloat16_gradients_follow_float32_on_small_patches(shape):
             loss = network(image).float().square().mean()
         gradients.append(torch.autograd.grad(loss, list(network.parameters())))
     assert all((exact - ours).norm() < 0.5 * exact.norm() for exact, ours in zip(*gradients, strict=True))
+
+
+@pytest.mark.parametrize("prepare", [lambda network: network, untrained], ids=["new", "reset"])
+def test_an_untrained_folded_vnet_draws_no_checkerboard(prepare):
+    blocks = fold(prepare(VNet(1, 3, widths=[4] * 5, dropout=0))(torch.randn(2, 1, 32, 32, 32))).unflatten(1, (3, 8))
+    assert blocks.std(2).max() < 1e-6 < blocks.std(1).min()

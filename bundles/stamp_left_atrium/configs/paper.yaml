@@ -27,6 +27,7 @@ unlabeled_patches::foreground: 0
 labeled_loss: {_target_: common.losses.SegmentationLoss, cross_entropy: 1}
 student_loss: {_target_: common.losses.SegmentationLoss, cross_entropy: 1, squared_error: 1}  # eq. 1
 method::threshold: 0.5
+method::feedback: 1
 method::teacher_consistency: 0
 method::deliver: student
 pretrain::share: 1

@@ -127,9 +127,9 @@ method:
   strong_view: "@strong_view"
   labeled_loss: "@labeled_loss"
   student_loss: "@student_loss"
-  threshold: 0.8
-  feedback: 1
-  teacher_consistency: 1
+  threshold: 0  # under a threshold, the structure that the teacher is least sure of can fade away
+  feedback: {_target_: common.methods.ClassFeedback, classes: "$@plan.classes"}
+  teacher_consistency: 0.5
   deliver: teacher
 pretrain:
   _target_: common.engine.Stage

@@ -55,7 +55,7 @@ def _supervised(bench, part, network, batch_size, erase):
 
 
 def stamp(bench, scans):
-    """The paper's step. The default one takes a forward pass more."""
+    """The paper's step. The default one takes a forward pass more, and a backward pass fewer."""
     part = bench.workflow(scans, **scans.step_size).part
     teacher, student = (classic_vnet(part("plan").classes).to(bench.device) for _ in range(2))
     teacher_optimizer, student_optimizer = (torch.optim.AdamW(network.parameters()) for network in (teacher, student))
