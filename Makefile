@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 ZOO ?= zoo
+STUDY ?= study
 
-.PHONY: install demo package bench test lint
+.PHONY: install demo package bench study study-cpu test lint
 
 install: .venv/installed
 
@@ -20,6 +21,28 @@ package: install
 
 bench: install
 	$(BIN)/python -m tests.benchmarks $(OPTIONS)
+
+# DATA holds the four data sets of docs/results.md. Each line adds to its table, the most informative first.
+compare = $(BIN)/fewlabel compare "$(DATA)/$(1)" --output_dir "$(STUDY)/$@/$(1)" $(OPTIONS)
+ACDC := --bundle eranet --slice_axis 2
+
+study: install
+	$(call compare,la2018) --overlays none --labeled 2,8
+	$(call compare,acdc) --overlays none $(ACDC) --labeled 14
+	$(call compare,la2018) --overlays none --seeds 1 --labeled 1,4,16
+	$(call compare,acdc) --overlays none $(ACDC) --seeds 1 --labeled 2,6
+	$(call compare,hippocampus) --overlays none --labeled 2,8
+	$(call compare,heart) --overlays none --labeled 1,3
+	$(call compare,la2018) --overlays none --seeds 1 --labeled 8,16 --methods paper
+	$(call compare,la2018) --overlays none --seeds 1 --labeled 2,8 --methods no_feedback,no_pretraining,no_augmentation
+	$(call compare,la2018) --overlays none --seeds 1 --labeled 8 --methods mean_teacher,ua_mt,rlsss,self_training,cutmix_teacher
+	$(call compare,la2018) --overlays none --seeds 1 --labeled 24,40,80 --methods default,labels_only
+
+study-cpu: install
+	$(call compare,la2018) --overlays cpu --seeds 1 --labeled 2
+	$(call compare,hippocampus) --overlays cpu --seeds 1 --labeled 2,8
+	$(call compare,heart) --overlays cpu --seeds 1 --labeled 3
+	$(call compare,acdc) --overlays cpu $(ACDC) --seeds 1 --labeled 14
 
 test: install
 	$(BIN)/pytest
