@@ -1,7 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
 ZOO ?= zoo
-STUDY ?= study
 
 .PHONY: install demo package bench study study-cpu test lint
 
@@ -23,7 +22,7 @@ bench: install
 	$(BIN)/python -m tests.benchmarks $(OPTIONS)
 
 # DATA holds the four data sets of docs/results.md. Each line adds to its table, the most informative first.
-compare = $(BIN)/fewlabel compare "$(DATA)/$(1)" --output_dir "$(STUDY)/$@/$(1)" $(OPTIONS)
+compare = $(BIN)/fewlabel compare "$(DATA)/$(1)" --output_dir "$@/$(1)" $(OPTIONS)
 ACDC := --bundle eranet --slice_axis 2
 
 study: install

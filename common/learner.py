@@ -68,6 +68,10 @@ class Learner(WorkingCopy):
         self.step(gradient := self.gradient(loss), clock)
         return gradient
 
+    def share_statistics(self) -> None:
+        """After a pass that no gradient follows, so that the ranks' networks stay the same."""
+        self._agree([])
+
     def _agree(self, gradient: Sequence[Tensor]) -> Sequence[Tensor]:
         if not ranks.launched():
             return gradient

@@ -89,6 +89,7 @@ class Stamp(Method):
             (logits,) = self.student(batch.image)
         loss = self.labeled_loss(logits, batch.label)
         if isinstance(self.feedback, ClassFeedback):
+            self.student.share_statistics()
             return loss, self.feedback.follow(self.feedback(logits, batch.label)), torch.zeros_like(loss)
         h = self.student.rate * dot(self.student.gradient(loss), followed)  # eq. 3
         return loss, {"h": h}, self.feedback * h

@@ -19,7 +19,7 @@ def averaged(tensors: Sequence[Tensor]) -> Sequence[Tensor]:
 
     It takes one all-reduce, which a CUDA graph can capture once it has run eagerly.
     """
-    if not ranks.launched():
+    if not ranks.launched() or not tensors:
         return tensors
     sizes = [tensor.numel() + -tensor.numel() % ALIGNMENT for tensor in tensors]
     flat = tensors[0].new_zeros(sum(sizes))
