@@ -45,7 +45,8 @@ def train_round(project: Project, scans: Collection, request: Mapping[str, Any])
     run = _run_for(project, datalist)
     write_json(_datalist(run), datalist)
 
-    recipe = model or project.start
+    # A stopped round goes on by its own config, for an upgrade may have changed the bundle's.
+    recipe = run if (run / "stages").exists() else model or project.start
     declared = read_config(recipe / "configs", "train")
     settings: dict[str, Any] = {"dataset_dir": _datalist(run), "labeled": None, "validation": 0}
     settings |= {"output_dir": run, "epoch_length": project.epoch_length}

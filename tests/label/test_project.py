@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from ignite.engine import Events
 
+from common.bundle_files import bundle_config
 from common.data.layouts import find_collection
 from common.engine import Trainer
 from common.label.project import open_project, plan_of
@@ -57,10 +58,13 @@ def test_bad_settings_are_refused_before_anything_is_written(tmp_path, runs):
     assert "in use" in refusal(opened, tmp_path)
 
 
-def test_a_stopped_round_goes_on_and_a_later_sitting_keeps_settings_and_models(tmp_path, datasets, monkeypatch):
+def test_a_stopped_round_goes_on_and_a_later_sitting_keeps_settings_and_models(
+    tmp_path, tmp_path_factory, datasets, monkeypatch
+):
     shutil.copytree(datasets[STAMP] / "imagesTr", tmp_path, dirs_exist_ok=True)
     shutil.copytree(datasets[STAMP] / "labelsTr", tmp_path / "labels/final")
-    project, scans = opened(tmp_path, options=OPTIONS), find_collection(tmp_path)
+    recipe = shutil.copytree(bundle_config(STAMP, "train.yaml").parents[1], tmp_path_factory.mktemp("own") / STAMP)
+    project, scans = opened(tmp_path, bundle=recipe, options=OPTIONS), find_collection(tmp_path)
     project.save()
     run = Trainer.run
 
@@ -68,15 +72,22 @@ def test_a_stopped_round_goes_on_and_a_later_sitting_keeps_settings_and_models(t
         trainer.add_event_handler(Events.ITERATION_COMPLETED(once=9), lambda: 1 / 0)
         run(trainer)
 
-    with monkeypatch.context() as patch, pytest.raises(RuntimeError):
-        patch.setattr(Trainer, "run", stopped)
-        train_round(project, scans, {})
+    def stop_a_round():
+        with monkeypatch.context() as patch, pytest.raises(RuntimeError):
+            patch.setattr(Trainer, "run", stopped)
+            train_round(project, scans, {})
+
+    stop_a_round()
     assert project.latest is None and (project.folder / "runs/001/stages/pretrain/model.pt").exists()
+    released = (recipe / "configs/cpu.yaml").read_text()
+    (recipe / "configs/cpu.yaml").write_text(released + "method::threshold: 0.6\n")  # as an upgrade might
     assert train_round(project, scans, {})["run"] == "001"
+    (recipe / "configs/cpu.yaml").write_text(released)
 
     later = opened(tmp_path)
     assert later == project and "come from" in refusal(opened, tmp_path, bundle=ERANET)
-    train_round(later, scans, {})
+    stop_a_round()
+    assert train_round(later, scans, {})["run"] == "002"
     train_round(later, scans, {"pretrained": False})
     first, continued, afresh = later.runs
     assert later.latest == afresh and same_weights(first, afresh) and not same_weights(first, continued)
