@@ -22,7 +22,7 @@ bench: install
 	$(BIN)/python -m tests.benchmarks $(OPTIONS)
 
 # DATA holds the four data sets of docs/results.md. Each line adds to its table, the most informative first.
-compare = $(BIN)/fewlabel compare "$(DATA)/$(1)" --output_dir "$@/$(1)" $(OPTIONS)
+compare = $(BIN)/fewlabel compare "$(or $(DATA),$(error Give the folder of the data sets as DATA=DIR))/$(1)" --output_dir "$@/$(1)" $(OPTIONS)
 ACDC := --bundle eranet --slice_axis 2
 
 study: install
@@ -38,10 +38,10 @@ study: install
 	$(call compare,la2018) --overlays none --seeds 1 --labeled 24,40,80 --methods default,labels_only
 
 study-cpu: install
-	$(call compare,la2018) --overlays cpu --seeds 1 --labeled 2
-	$(call compare,hippocampus) --overlays cpu --seeds 1 --labeled 2,8
-	$(call compare,heart) --overlays cpu --seeds 1 --labeled 3
-	$(call compare,acdc) --overlays cpu $(ACDC) --seeds 1 --labeled 14
+	$(call compare,la2018) --device cpu --seeds 1 --labeled 2
+	$(call compare,hippocampus) --device cpu --seeds 1 --labeled 2,8
+	$(call compare,heart) --device cpu --seeds 1 --labeled 3
+	$(call compare,acdc) --device cpu $(ACDC) --seeds 1 --labeled 14
 
 test: install
 	$(BIN)/pytest

@@ -46,7 +46,11 @@ class Stamp(Method):
         self.teacher, self.student, self.strong_view = teacher, student, strong_view
         self.labeled_loss, self.student_loss, self.cross_entropy = labeled_loss, student_loss, SegmentationLoss()
         self.pseudo_labels = PseudoLabels(threshold)
-        self.feedback, self.teacher_consistency, self.deliver = feedback, teacher_consistency, deliver
+        self.teacher_consistency, self.deliver = teacher_consistency, deliver
+        try:
+            self.feedback = feedback if isinstance(feedback, ClassFeedback) else float(feedback)  # YAML's 1e-3 is text
+        except (TypeError, ValueError):
+            raise InputError(f"feedback must be a number or a ClassFeedback, not {feedback!r}.") from None
 
     def start(self, network: nn.Module, device: torch.device, bfloat16: bool = False) -> None:
         super().start(network, device, bfloat16)

@@ -32,7 +32,7 @@ MODEL_PARTS = ("network_def", "preprocessing", "inferer", "postprocessing")
 def open_workflow(configs: Sequence[str | Path], **options: Any) -> ConfigWorkflow:
     """Initialise a workflow inside a longer-lived program, whose logging it leaves alone."""
     logging.getLogger(ConfigWorkflow.__module__).setLevel(logging.ERROR)  # or it warns of just that
-    workflow = ConfigWorkflow([str(path) for path in configs], logging_file=False, **options)
+    workflow = ConfigWorkflow([str(path) for path in configs], **{"logging_file": False, **options})
     workflow.initialize()
     return workflow
 

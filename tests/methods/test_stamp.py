@@ -13,7 +13,7 @@ from common.losses import SegmentationLoss
 from common.methods import Batch, ClassFeedback, Stamp
 from common.networks import VNet
 from common.transforms import Chain, CutMix
-from tests.helpers import clock
+from tests.helpers import clock, refusal
 
 CPU = torch.device("cpu")
 
@@ -139,3 +139,8 @@ def test_class_feedback_is_bounded_ignores_absent_structures_and_is_saved_with_t
     saved = stamp(misjudging(0), misjudging(0), feedback=resumed).state_dict() | {"feedback.offsets": feedback.offsets}
     stamp(misjudging(0), misjudging(0), feedback=resumed).load_state_dict(saved)
     assert resumed.offsets.tolist() == [0, -4, 4, 0]
+
+
+def test_feedback_typed_as_text_is_a_number_or_refused_at_once():
+    assert stamp(misjudging(0), misjudging(0), feedback="1e-3").feedback == 0.001
+    assert "must be a number" in refusal(stamp, misjudging(0), misjudging(0), feedback="abc")

@@ -46,6 +46,8 @@ class Recipe:
         try:
             self.workflow()
             config = ConfigParser.load_config_files(self.files) | dict(self.options)
+        except InputError:
+            raise
         except (AttributeError, IndexError, KeyError, TypeError, ValueError, yaml.YAMLError) as error:
             options = [f"--{key}" for key in self.options if key not in INCIDENTAL]
             names = listing([*(path.name for path in self.overlays), *options], 10)
