@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from monai.bundle import ConfigWorkflow
 
+from common.reports.comparison import write_comparison
 from common.workflows.prediction import predict
 from tests.helpers import voxels
 
@@ -28,3 +29,9 @@ def test_a_stored_run_predicts_the_same_mask_and_an_interrupted_one_finishes(tmp
     for run in (tmp_path / "finished", interrupted):
         mask = voxels(predict(run, data, run / "masks") / "a.nii.gz") > 0
         assert np.count_nonzero(mask != expected) < 0.02 * expected.sum()
+
+
+def test_a_stored_comparison_of_phantoms_gives_the_same_table(tmp_path):
+    shutil.unpack_archive(Path(__file__).parent / "stored/comparisons/format_1.tar.xz", tmp_path)
+    baseline, default = write_comparison(tmp_path)
+    assert (baseline["dice"], default["dice"], default["gain"]) == pytest.approx((0.5191, 0.5498, 0.0307), abs=1e-4)
