@@ -15,14 +15,13 @@ class ClassFeedback(nn.Module):
     Args:
         classes: with the background, whose offset stays zero.
         rate: an offset's change in one step, for each unit of relative excess.
-        limit: of an offset, either way. On wide scans the student's far false positives count as excess too, and a
-            larger offset would shrink the true structure for them.
+        limit: of an offset, either way.
         slack: the share of a structure that the student may miss, as it does on patches with altered intensities.
     """
 
     offsets: Tensor
 
-    def __init__(self, classes: int, rate: float = 0.1, limit: float = 1.0, slack: float = 0.05) -> None:
+    def __init__(self, classes: int, rate: float = 0.1, limit: float = 4.0, slack: float = 0.05) -> None:
         super().__init__()
         self.rate, self.limit, self.slack = rate, limit, slack
         self.register_buffer("offsets", torch.zeros(classes))

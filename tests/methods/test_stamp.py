@@ -123,7 +123,7 @@ def misjudging(shift):
 @pytest.mark.parametrize("shift", [-2.0, 2.0], ids=["fading", "growing"])
 def test_class_feedback_finds_the_offset_that_undoes_a_teachers_bias(shift):
     image, unlabeled = torch.randn(2, 2, 1, 16, 16, 16).double()
-    batch, feedback = Batch(image, misjudging(0)(image).argmax(1), unlabeled), ClassFeedback(3, limit=4, slack=0)
+    batch, feedback = Batch(image, misjudging(0)(image).argmax(1), unlabeled), ClassFeedback(3, slack=0)
     method = stamp(misjudging(shift), misjudging(shift), 1, 0, feedback=feedback, teacher_consistency=1, threshold=0)
     for _ in range(300):
         outputs = method.step(batch, clock())
@@ -135,10 +135,10 @@ def test_class_feedback_is_bounded_ignores_absent_structures_and_is_saved_with_t
     feedback, resumed = ClassFeedback(4, rate=1), ClassFeedback(4)
     for _ in range(9):
         feedback.follow(torch.tensor([[1e4, 0, 0], [0, 1e4, 0]]))
-    assert feedback.offsets.tolist() == [0, -1, 1, 0]
+    assert feedback.offsets.tolist() == [0, -4, 4, 0]
     saved = stamp(misjudging(0), misjudging(0), feedback=resumed).state_dict() | {"feedback.offsets": feedback.offsets}
     stamp(misjudging(0), misjudging(0), feedback=resumed).load_state_dict(saved)
-    assert resumed.offsets.tolist() == [0, -1, 1, 0]
+    assert resumed.offsets.tolist() == [0, -4, 4, 0]
 
 
 def test_feedback_typed_as_text_is_a_number_or_refused_at_once():
