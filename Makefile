@@ -24,6 +24,7 @@ bench: install
 # DATA holds the four data sets of docs/results.md. Each line adds to its table, the most informative first.
 compare = $(BIN)/fewlabel compare "$(or $(DATA),$(error Give the folder of the data sets as DATA=DIR))/$(1)" --output_dir "$@/$(1)" $(OPTIONS)
 ACDC := --bundle eranet --slice_axis 2
+SMALL := --overlays docs/small_stamp.yaml
 
 study: install
 	$(call compare,la2018) --overlays none --labeled 2,8
@@ -38,9 +39,9 @@ study: install
 	$(call compare,la2018) --overlays none --seeds 1 --labeled 24,40,80 --methods default,labels_only
 
 study-cpu: install
-	$(call compare,la2018) --device cpu --seeds 1 --labeled 2
-	$(call compare,hippocampus) --device cpu --seeds 1 --labeled 2,8
-	$(call compare,heart) --device cpu --seeds 1 --labeled 3
+	$(call compare,la2018) --device cpu $(SMALL) --seeds 1 --labeled 2
+	$(call compare,hippocampus) --device cpu $(SMALL) --seeds 1 --labeled 2,8
+	$(call compare,heart) --device cpu $(SMALL) --seeds 1 --labeled 3
 	$(call compare,acdc) --device cpu $(ACDC) --seeds 1 --labeled 14
 
 test: install

@@ -154,7 +154,7 @@ def test_a_packaged_recipe_trains_and_predicts(datasets, tmp_path, bundle):
     shutil.unpack_archive(package(bundle, tmp_path / "zoo", overlay="cpu"), tmp_path)
     folder = tmp_path / bundle
     assert not (folder / "models").exists()
-    assert json.loads((folder / "configs/train.json").read_text())["patch_voxels"] in (98304, 9216)
+    assert json.loads((folder / "configs/train.json").read_text())["patch_voxels"] in (196608, 9216)
     train_further(folder, datasets[bundle], **TOY)
     assert len(list(predict(folder, datasets[bundle], tmp_path / "masks").glob("*.nii.gz"))) == 2
     shutil.unpack_archive(package(folder, tmp_path / "zoo", name="trained"), tmp_path)

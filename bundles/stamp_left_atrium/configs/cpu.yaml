@@ -1,5 +1,7 @@
 # For a CPU: a narrower network, fewer steps, and smaller patches at a spacing that lets the structures fit into them.
-patch_voxels: 98304  # 64 x 48 x 32
-network_def::widths: [16, 16, 32, 48, 64]
-max_steps: 3600
-inferer::most_voxels: 294912  # three patches; so small a network goes astray when it sees a wide scan at once
+patch_voxels: 196608  # 64 x 64 x 48
+network_def::widths: [16, 32, 48, 64, 96]
+max_steps: 3200
+pretrain::share: 3
+meta_train::share: 1
+meta_schedule::peak: 0.25  # so short a stage could not recover from a higher rate
