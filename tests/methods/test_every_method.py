@@ -114,4 +114,5 @@ def test_its_teacher_moves_as_defined(trained, monkeypatch):
             followed, terms = hold_still(monkeypatch), stage.step()
             own = sum(term for name, term in terms.items() if name.startswith("teacher_"))
             torch.testing.assert_close(list(followed[teacher]), list(gradient(teacher, own)), rtol=1e-3, atol=1e-5)
-            assert terms.get("h", terms.get("offset_1", 0)) != 0 and terms["teacher_pseudo"] != 0
+            feedback = "h" if trained.overlays else "offset_1"  # RLSSS has the paper's, and the default its own
+            assert terms[feedback] != 0 and terms["teacher_pseudo"] != 0
