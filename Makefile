@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 ZOO ?= zoo
 
-.PHONY: install demo package bench study study-cpu test lint
+.PHONY: install demo starter package bench study study-cpu test lint
 
 install: .venv/installed
 
@@ -14,6 +14,14 @@ install: .venv/installed
 
 demo: install
 	$(BIN)/fewlabel demo
+
+ERANET := bundles/eranet_meniscus
+
+# Trains in build/, where it can be interrupted and continued, and then replaces the shipped starter.
+starter: install
+	$(BIN)/python -m monai.bundle run training --output_dir build/knee $(OPTIONS) \
+		--config_file "['$(ERANET)/configs/train.yaml','$(ERANET)/configs/starter.yaml']"
+	cd build/knee && cp -r configs models metrics.json run.json LICENSE ../../$(ERANET)/starters/knee/
 
 package: install
 	$(BIN)/fewlabel package "$(RUN)" --output_dir "$(ZOO)"

@@ -10,14 +10,20 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class Clock:
-    """Where a stage is: `step` counts from 0 to `steps` - 1."""
+    """Where a stage is: `step` counts from 0 to `steps` - 1. It trains on from `before` steps, and `after` follow."""
 
     step: Tensor
     steps: int
+    before: int = 0
+    after: int = 0
 
     @property
     def progress(self) -> Tensor:
         return self.step / self.steps
+
+    @property
+    def run_progress(self) -> Tensor:
+        return (self.before + self.step) / (self.before + self.steps + self.after)
 
 
 Schedule = Callable[[Clock], Tensor]
@@ -25,14 +31,19 @@ Schedule = Callable[[Clock], Tensor]
 
 @dataclass(frozen=True)
 class WarmupCosine:
-    """A linear rise to `peak` over `warmup` steps, or a tenth of a shorter stage, then half a cosine down to zero."""
+    """A linear rise to `peak` over `warmup` steps, or a tenth of a shorter stage, then half a cosine down to zero.
+
+    With `whole_run`, one cosine spans all stages, so that the rate does not climb back to its peak in each.
+    """
 
     warmup: int = 50
     peak: float = 1.0
+    whole_run: bool = False
 
     def __call__(self, clock: Clock) -> Tensor:
         rise = ((clock.step + 1) / max(1, min(self.warmup, clock.steps / 10))).clamp(max=1)
-        return self.peak * rise * (1 + torch.cos(math.pi * clock.progress)) / 2
+        progress = clock.run_progress if self.whole_run else clock.progress
+        return self.peak * rise * (1 + torch.cos(math.pi * progress)) / 2
 
 
 @dataclass(frozen=True)

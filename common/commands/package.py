@@ -14,7 +14,7 @@ def package(
     """Zip a trained model, or an untrained recipe, as a MONAI bundle that needs no installation of this project.
 
     Args:
-        run: the output_dir of a finished training run, a bundle's folder, or the name of a bundle.
+        run: the output_dir of a finished training run, a bundle's folder, or the name of a bundle or a starter.
         output_dir: the zoo, which gets the zip, its checksum and an entry in model_info.json.
         name: of the packaged bundle; by default that of the recipe.
         version: such as 1.0.0; by default the one after the zoo's latest.

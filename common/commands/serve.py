@@ -13,7 +13,8 @@ def serve(
 
     Args:
         studies: a folder of scans. Their labels are in its labels/final.
-        bundle: what to start from: stamp_left_atrium (the default), eranet_meniscus, a run, or an unzipped bundle.
+        bundle: what to start from: stamp_left_atrium (the default), eranet_meniscus, the starter model knee, a run,
+            or an unzipped bundle.
         labels: the structures to segment, such as '{"left_atrium": 1}', or a preset.
         options: of training, such as '{"max_steps": 2000}'.
         output_dir: where the trained models and these settings are kept; by default fewlabel/ in the studies.

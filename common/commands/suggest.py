@@ -10,7 +10,7 @@ def suggest(
     """Rank unlabelled scans by how unstable the model's masks are. Label the first ones next.
 
     Args:
-        run: a finished run, or an unzipped bundle that is trained.
+        run: the starter model knee, a finished run, or an unzipped bundle that is trained.
         scans: a folder of scans, or a data set, whose unlabelled training scans are taken.
         output_dir: where suggestions.csv goes, with every scan; by default nothing is written.
         top: how many scans to print.

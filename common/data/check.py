@@ -56,12 +56,18 @@ def check_training(
     labels: object = None,
     sole_structure: str | None = None,
     trust_labels: bool = False,
+    known: dict[str, int] | None = None,
 ) -> dict[str, int]:
-    """Check the cases that a run was given, and return the structures that it segments."""
-    if not labeled and labels is None:
+    """Check the cases that a run was given, and return the structures that it segments.
+
+    Args:
+        known: the structures of the model that it starts from.
+    """
+    if not labeled and labels is None and (labels := known) is None:
         raise InputError(NO_LABELLED_SCANS)
     held_out = [case for case in validation if case not in labeled]
-    report = check_split(Split([*labeled], [*unlabeled], held_out, split.test, split.labels), labels, sole_structure)
+    given = Split([*labeled], [*unlabeled], held_out, split.test, split.labels)
+    report = check_split(given, labels, sole_structure, known)
     settle(report, trust_labels)
     return report.labels
 
@@ -77,7 +83,9 @@ def settle(report: Report, trust_labels: bool) -> None:
         raise InputError("\n  ".join(["The data would spoil training:", *problems, *hint]))
 
 
-def check_split(split: Split, labels: object = None, sole_structure: str | None = None) -> Report:
+def check_split(
+    split: Split, labels: object = None, sole_structure: str | None = None, known: dict[str, int] | None = None
+) -> Report:
     # Test scans are opened only to see whether one is also a training scan. Their labels stay closed.
     test = [without_label(case) for case in split.test]
     parts = {"labelled": split.labeled, "unlabelled": split.unlabeled, "validation": split.validation, "test": test}
@@ -94,7 +102,7 @@ def check_split(split: Split, labels: object = None, sole_structure: str | None 
     sound = [case for part, case, each in everything if part == "labelled" and each.values and not each.problems]
     if sound or not split.labeled:
         try:
-            report.labels = choose_structures(sound, labels, split.labels, sole_structure)
+            report.labels = choose_structures(sound, labels, split.labels, sole_structure, known)
         except InputError as error:
             report.problems.append(str(error))
     elif not report.problems:

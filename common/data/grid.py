@@ -9,6 +9,8 @@ from scipy import ndimage
 from ..runtime.errors import InputError
 
 SLAB_VOXELS = 2**17
+THICKEST = "thickest"  # as a slice axis: whichever each scan was acquired along
+THICK_RATIO = 2.5  # of the slices' spacing to the pixels'
 
 
 class Grid(NamedTuple):
@@ -23,14 +25,20 @@ class Grid(NamedTuple):
     def voxel_volume(self) -> float:
         return float(abs(np.linalg.det(self.affine)))
 
-    def turn_to(self, axcodes: str, slice_axis: int | None = None) -> np.ndarray:
+    @property
+    def has_thick_slices(self) -> bool:
+        return bool(self.spacing.max() >= THICK_RATIO * np.median(self.spacing))
+
+    def turn_to(self, axcodes: str, slice_axis: int | str | None = None) -> np.ndarray:
         """The nibabel orientation that makes the axes point to `axcodes`, with `slice_axis`, if given, first."""
         turn = orientations.ornt_transform(
             orientations.io_orientation(self.affine), orientations.axcodes2ornt(tuple(axcodes))
         )
+        if slice_axis == THICKEST:
+            slice_axis = int(self.spacing.argmax()) if self.has_thick_slices else None
         if slice_axis is not None:
-            if isinstance(slice_axis, bool) or slice_axis not in (0, 1, 2):
-                raise InputError(f"slice_axis must be 0, 1 or 2, not {slice_axis!r}.")
+            if isinstance(slice_axis, bool | str) or slice_axis not in (0, 1, 2):
+                raise InputError(f"slice_axis must be 0, 1, 2 or {THICKEST}, not {slice_axis!r}.")
             first = int(turn[:, 0].argmin())
             turn[[first, slice_axis], 0] = turn[[slice_axis, first], 0]
         return turn
@@ -47,6 +55,10 @@ class Grid(NamedTuple):
         """The same field of view in another number of voxels."""
         zoom = np.divide(self.shape, shape)
         return Grid(shape, self.affine @ affines.from_matvec(np.diag(zoom), (zoom - 1) / 2))
+
+    def cropped(self, box: tuple[slice, ...]) -> "Grid":
+        corner = affines.from_matvec(np.eye(3), [span.start for span in box])
+        return Grid(tuple(span.stop - span.start for span in box), self.affine @ corner)
 
     def shape_at(self, spacing: np.ndarray | list[float]) -> tuple[int, ...]:
         return tuple(max(1, round(size)) for size in np.multiply(self.shape, self.spacing) / spacing)

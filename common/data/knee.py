@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ..runtime.errors import InputError, listing
 from .labels import plain_name
 from .plan import Plan
+from .structure_names import is_meniscus, side_of, tissue_of
 
 
 class Knee:
@@ -14,28 +15,34 @@ class Knee:
 
     Attributes:
         menisci: their class indices.
-        pairs: the class indices (lateral, medial) of structures whose names differ in that word alone.
+        pairs: the class indices (lateral, medial) of structures whose names differ in that word alone, or in
+            `lat` and `med`.
         one_piece: the classes whose largest piece alone is kept. Not menisci or pairs: they tear and wear through.
     """
 
     def __init__(self, plan: Plan, menisci: Sequence[str] | str | None = None) -> None:
         if menisci is None:
-            menisci = [name for name in plan.labels if "menisc" in name.lower()]
+            menisci = list(filter(is_meniscus, plan.labels))
         names = [plain_name(str(name)) for name in (menisci if isinstance(menisci, list | tuple) else [menisci])]
         if unknown := [name for name in names if name not in plan.labels]:
             raise InputError(f"menisci names {listing(unknown)}, but the structures are {listing(plan.labels)}.")
         self.menisci = plan.classes_of(names)
-        index = {name.lower(): number for number, name in enumerate(plan.labels, 1)}
+        index = {(tissue_of(name), side_of(name)): number for number, name in enumerate(plan.labels, 1)}
         self.pairs = [
-            (index[name], index[other])
-            for name in index
-            if self.menisci and "lateral" in name and (other := name.replace("lateral", "medial")) in index
+            (number, index[tissue, "medial"])
+            for (tissue, side), number in index.items()
+            if self.menisci and side == "lateral" and (tissue, "medial") in index
         ]
         fragile = set(self.menisci).union(*self.pairs)
         self.one_piece = [number for number in plan.classes_of(plan.one_piece) if number not in fragile]
 
     @property
     def notice(self) -> str:
+        if len(self.menisci) > 1 and not self.pairs:
+            return (
+                "No two structures are named as lateral and medial, so the rule that keeps the knee's sides apart is "
+                "off. Name them so with --labels."
+            )
         if self.menisci:
             return ""
         return (

@@ -1,7 +1,20 @@
 """Where in an array a mask lies."""
 
+from collections.abc import Iterable
+from functools import reduce
+
 import numpy as np
 from scipy import ndimage
+
+
+def any_of(classes: np.ndarray, indices: Iterable[int]) -> np.ndarray:
+    """As `np.isin`, which is ten times as slow for a few values."""
+    return reduce(np.logical_or, (classes == int(index) for index in indices))
+
+
+def where(mask: np.ndarray) -> tuple[np.ndarray, ...]:
+    """As `np.nonzero`, which is fast only along one axis."""
+    return np.unravel_index(np.flatnonzero(mask), mask.shape)
 
 
 def slice_areas(mask: np.ndarray) -> list[np.ndarray]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from ..runtime.errors import InputError, as_count
 from ..runtime.threads import map_threads
 from .cases import NO_LABELLED_SCANS, Case
 from .reading import read_grid
+from .structure_names import find_structure
 from .survey import Structure, survey_mask
 
 PATCH_MULTIPLE = 16  # the networks halve a patch four times
@@ -30,6 +31,7 @@ class Plan:
         patch_size: in working voxels; two sizes for a network that takes slices.
         one_piece: the structures that are a single connected piece in every labelled scan.
         volumes_ml: each structure's least and greatest volume in the labelled scans. Older runs have none.
+        joined: the structures together are a single connected piece in every labelled scan.
     """
 
     labels: dict[str, int]
@@ -37,6 +39,7 @@ class Plan:
     patch_size: list[int]
     one_piece: Collection[str] = field(default_factory=list)
     volumes_ml: dict[str, list[float]] = field(default_factory=dict)
+    joined: bool = False
 
     @property
     def classes(self) -> int:
@@ -44,6 +47,18 @@ class Plan:
 
     def classes_of(self, names: Collection[str]) -> list[int]:
         return [index for index, name in enumerate(self.labels, 1) if name in names]
+
+    def after(self, earlier: "Plan") -> "Plan":
+        """With what an earlier model's scans showed of the same structures' pieces and sizes."""
+        theirs = {name: other for name in self.labels if (other := find_structure(name, earlier.labels))}
+        in_pieces = {name for name, other in theirs.items() if other not in earlier.one_piece}
+        one_piece = {name: self.labels[name] for name in self.one_piece if name not in in_pieces}
+        ends = {
+            name: [*self.volumes_ml.get(name, ()), *earlier.volumes_ml.get(theirs.get(name, ""), ())]
+            for name in self.labels
+        }
+        volumes = {name: [min(each), max(each)] for name, each in ends.items() if each}
+        return replace(self, one_piece=one_piece, volumes_ml=volumes)
 
 
 def plan_training(
@@ -53,15 +68,19 @@ def plan_training(
     patch_voxels: int,
     axcodes: str,
     spatial_dims: int = 3,
-    slice_axis: int | None = None,
+    slice_axis: int | str | None = None,
     spacing: object = None,
     patch_size: object = None,
+    earlier: Plan | None = None,
 ) -> Plan:
     """Fill in whichever of `spacing` and `patch_size` the user left out.
 
     The spacing is the scans' median, coarsened if the structures would fill over half of `patch_voxels`. The patch
-    is the median scan, cut down to `patch_voxels`.
+    is the median scan, cut down to `patch_voxels`. A run that starts from a model takes both from its plan, `earlier`.
     """
+    if earlier:
+        spacing = earlier.spacing if spacing is None else spacing
+        patch_size = earlier.patch_size if patch_size is None else patch_size
     if not labeled and None in (spacing, patch_size):
         raise InputError(NO_LABELLED_SCANS)
     patch_voxels = as_count(patch_voxels, "patch_voxels", least=SMALLEST_PATCH**spatial_dims)
@@ -89,7 +108,9 @@ def plan_training(
         if all(survey[value].one_piece for survey in surveys if value in survey)
     }
     volumes = _volumes(surveys, labels)
-    return Plan(labels, chosen_spacing.round(5).tolist(), patch.astype(int).tolist(), one_piece, volumes)
+    joined = bool(surveys) and all(each.joined for survey in surveys for each in survey.values())
+    plan = Plan(labels, chosen_spacing.round(5).tolist(), patch.astype(int).tolist(), one_piece, volumes, joined)
+    return plan.after(earlier) if earlier else plan
 
 
 def _volumes(surveys: list[Survey], labels: dict[str, int]) -> dict[str, list[float]]:

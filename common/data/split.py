@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 from ..runtime.errors import InputError, as_count, listing
 from .cases import Case, case_name, patients_of, without_label
-from .layouts import find_collection
+from .laterality import with_side
+from .layouts import WITHOUT_LABELS, find_collection
 
 PATIENTS_PER_HELD_OUT = 10
 MOST_HELD_OUT = 5
@@ -26,7 +27,12 @@ class Split:
 
 
 def split_dataset(
-    dataset_dir: object, labeled: int | None = None, validation: int | None = None, volume: object = None
+    dataset_dir: object,
+    labeled: int | None = None,
+    validation: int | None = None,
+    volume: object = None,
+    side: object = None,
+    needs_labels: bool = True,
 ) -> Split:
     """Split a data set's training scans by patient.
 
@@ -35,15 +41,19 @@ def split_dataset(
         labeled: keep the labels of only the first N labelled scans.
         validation: hold the last N labelled patients out of training, with all their scans. By default one in ten, at
             most five; and none if `labeled` is given or the data set has a validation set of its own.
+        side: of every knee.
+        needs_labels: false where generated scans can stand in for all of them.
     """
     if dataset_dir is None:
         return Split()
-    collection = find_collection(dataset_dir, volume)
-    by_patient = list(zip(collection.train, patients_of(collection.train), strict=True))
+    collection = find_collection(dataset_dir, volume, plain_scans=not needs_labels)
+    by_patient = list(zip(with_side(collection.train, side), patients_of(collection.train), strict=True))
     patients = list(dict.fromkeys(patient for case, patient in by_patient if "label" in case))
-    if not patients:
-        raise InputError(f"No training scan in {dataset_dir} has a label. Each mask needs the name of its scan.")
-    own_validation = [case for case in collection.validation if "label" in case]
+    if not patients and needs_labels:
+        raise InputError(
+            f"No training scan in {dataset_dir} has a label. Each mask needs the name of its scan. {WITHOUT_LABELS}"
+        )
+    own_validation = [case for case in with_side(collection.validation, side) if "label" in case]
     if validation is None:
         spare = labeled is None and not own_validation
         validation = min(MOST_HELD_OUT, len(patients) // PATIENTS_PER_HELD_OUT) if spare else 0
@@ -52,7 +62,8 @@ def split_dataset(
     scored = [case for case, patient in by_patient if patient in held_out and "label" in case]
 
     with_labels = [case for case in training if "label" in case]
-    count = max(len(with_labels), 1) if labeled is None else as_count(labeled, "labeled")
+    least = int(needs_labels)
+    count = max(len(with_labels), least) if labeled is None else as_count(labeled, "labeled", least)
     if count > len(with_labels):
         raise InputError(
             f"{dataset_dir} has {len(with_labels) + len(scored)} labelled training scans, "

@@ -12,17 +12,29 @@ HINT = """Choose the structures with --labels '{"name": value}'."""
 
 
 def choose_structures(
-    cases: Sequence[Case], labels: object, dataset_labels: dict[str, int] | str | None, sole_structure: str | None
+    cases: Sequence[Case],
+    labels: object,
+    dataset_labels: dict[str, int] | str | None,
+    sole_structure: str | None,
+    known: dict[str, int] | None = None,
 ) -> dict[str, int]:
     """From `labels`, else the data set's names or preset, else the masks' own segment names, else their values.
 
-    `sole_structure` names the structure of binary masks that have no name.
+    `sole_structure` names the structure of binary masks that have no name. Masks without names whose values are all
+    among the `known` structures' are taken for those, as a model's own masks are after they have been corrected.
     """
     chosen = labels is not None or isinstance(dataset_labels, str)  # only a choice may leave values out
     source = labels if labels is not None else dataset_labels or segment_labels(cases)
     named = None if source is None else as_labels(source)
     per_mask = map_threads(lambda case: values_in(read_mask(case, named if labels else _several(named)).array), cases)
     values = set().union(*per_mask)
+    if known and named is None and values <= set(known.values()):
+        named = {name: value for name, value in known.items() if value in values}
+        print(
+            "The masks' values are read as the model's own:", listing(map("{} ({})".format, named, named.values()), 10)
+        )
+    elif known and len(known) == 1:
+        (sole_structure,) = known
     binary = all(len(each) <= 1 for each in per_mask) and (len(values) == 1 or values == BINARY_VALUES)
     if not chosen and binary and len(named or [None]) == 1:
         return {next(iter(named)) if named else sole_structure or f"label_{min(values)}": min(values)}

@@ -16,7 +16,7 @@ from .workspace import Workspace
 class Stage:
     """
     Attributes:
-        share: of the run's steps, relative to the other stages' shares.
+        share: of the run's steps, relative to the other stages' shares. With none, the stage is left out.
         labeled: samples the labelled patches of a step.
         unlabeled: samples the unlabelled ones, from the labelled scans if there are no others. Its `foreground`
             patches are cut where the network of the previous stage finds a structure.
@@ -43,7 +43,8 @@ class Stage:
         return demands
 
     def labeled_sources(self, workspace: Workspace, previous: nn.Module | None) -> list[Source]:
-        return [workspace.labeled_source()]
+        """Their shares add up to 1, less that of the generated patches."""
+        return [workspace.labeled_source(1 - workspace.generated_share)] if workspace.labeled else []
 
     def _unlabeled_source(self, workspace: Workspace, finder: nn.Module | None) -> Source:
         scans = workspace.unlabeled or workspace.labeled

@@ -3,7 +3,9 @@
 import math
 import statistics
 import time
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -15,7 +17,7 @@ from ..runtime.averaging import averaged
 from ..runtime.errors import InputError
 from ..runtime.files import write_csv, write_json
 from ..runtime.seeds import seed_from
-from ..sampling.pools import resident_pool
+from ..sampling.pools import Demand, resident_pool
 from ..sampling.streaming import Stream, open_streams
 from ..schedules import Clock
 from .acceleration import Acceleration
@@ -31,6 +33,21 @@ def snapshot_path(stage_dir: Path, number: int) -> Path:
     return stage_dir / f"snapshot_{number}.pt"
 
 
+class Counts(NamedTuple):
+    """Of a step's labelled patches."""
+
+    scanned: int
+    generated: int
+
+
+def _divide_batch(stage: Stage, labeled: Demand, workspace: Workspace) -> Counts:
+    size = stage.labeled.batch_size
+    if not workspace.generated:
+        return Counts(size, 0)
+    scanned = max(1, round(size * sum(source.share for source in labeled.sources))) if labeled.sources else 0
+    return Counts(scanned, size - scanned)
+
+
 class StageRun:
     """Starts a stage from `network`, or from its checkpoint if it has one."""
 
@@ -38,6 +55,7 @@ class StageRun:
         self,
         stage: Stage,
         steps: int,
+        steps_before: int,
         network: nn.Module,
         trained: bool,
         workspace: Workspace,
@@ -49,12 +67,17 @@ class StageRun:
         self.stage, self.steps, self.seed, self.device = stage, steps, seed, workspace.device
         self.folder = workspace.folder.stage_dir(stage.name)
         demands = stage.demands(workspace, network if trained else None)
+        self.generated, self.counts = workspace.generated, _divide_batch(stage, demands[0], workspace)
+        if not demands[0].sources:
+            del demands[0]
         self.streams: list[Stream] = []
         if workspace.resident is None:
             self.streams = open_streams(demands, workspace.budget, steps, self.device, seed, stage.name)
             self.pools = [stream.pool for stream in self.streams]
         else:
             self.pools = [resident_pool(workspace.resident, demand) for demand in demands]
+        if self.generated and self.counts.generated:
+            self.generated_pool = self.generated.pool(self.device)
         if stage.fresh:
             seed_from(self.device, seed, stage.name)
             network = untrained(network)
@@ -68,14 +91,19 @@ class StageRun:
             self.history = checkpoint.get("history", [])
         self._refill()
         self.clock = Clock(torch.zeros((), device=self.device), steps)
+        if not stage.fresh:
+            self.clock = replace(self.clock, before=steps_before, after=run_steps - steps_before - steps)
         parts = [stage.labeled, *([stage.unlabeled] if stage.unlabeled else []), *stage.method.children()]
         self.accelerated_step = acceleration.prepare(self.step, parts, self.pools, run_steps)
         self.readings: list[tuple[int, float]] = []
 
     def step(self) -> dict[str, Tensor]:
         """Sample, augment and learn. This is all that a CUDA graph captures."""
-        image, label = self.stage.labeled(self.pools[0])
-        unlabeled = self.stage.unlabeled(self.pools[1])[0] if self.stage.unlabeled else None
+        parts = [self.stage.labeled(self.pools[0], self.counts.scanned)] if self.counts.scanned else []
+        if self.generated and self.counts.generated:
+            parts.append(self.generated(self.generated_pool, self.counts.generated))
+        image, label = parts[0] if len(parts) == 1 else map(torch.cat, zip(*parts, strict=True))
+        unlabeled = self.stage.unlabeled(self.pools[-1])[0] if self.stage.unlabeled else None
         return self.stage.method.step(Batch(image, label, unlabeled), self.clock)
 
     def advance(self) -> dict[str, Tensor]:

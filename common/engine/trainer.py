@@ -11,12 +11,13 @@ from monai import engines
 from monai.inferers import Inferer
 from torch import Tensor, nn
 
-from ..data.cases import NO_LABELLED_SCANS, case_name
+from ..data.cases import NO_LABELLED_SCANS
 from ..runtime import ranks
 from ..runtime.devices import memory_for_scans
-from ..runtime.errors import InputError, as_count
+from ..runtime.errors import InputError, as_count, attempt
 from ..runtime.files import read_json
 from ..sampling.dataset import CachedScans
+from ..synthesis import GeneratedKnees
 from .acceleration import Acceleration
 from .events import StageEvents
 from .run_folder import RunFolder
@@ -40,6 +41,8 @@ class Trainer(engines.Trainer):
         validator: scores `network` after each stage. It chooses nothing: a run delivers its last weights.
         checkpoint_seconds: about the most work that a kill can lose.
         pool_gb: the most memory that scans take on the device; by default a share of its memory.
+        started: `network` is trained already, so the first stage may use what it finds.
+        generated: makes labelled patches that fill in for labelled scans.
     """
 
     def __init__(
@@ -59,11 +62,15 @@ class Trainer(engines.Trainer):
         train_handlers: Sequence | None = None,
         checkpoint_seconds: float = 45,
         pool_gb: float | None = None,
+        started: bool = False,
+        generated: GeneratedKnees | None = None,
     ) -> None:
         max_epochs, epoch_length = as_count(max_epochs, "max_epochs"), as_count(epoch_length, "epoch_length")
         self.steps = (
             int(max_steps) if count_epochs(max_steps, epoch_length) == max_epochs else max_epochs * epoch_length
         )
+        stages = [stage for stage in stages if stage.share]
+        self.started, self.generated = started, generated
         self.network, self.stages, self.lengths = network, stages, share_steps(self.steps, stages)
         self.dataset, self.unlabeled_dataset, self.inferer = dataset, unlabeled_dataset, inferer
         self.folder, self.acceleration, self.seed = folder, acceleration, seed
@@ -109,22 +116,29 @@ class Trainer(engines.Trainer):
         return self.current.advance()
 
     def _load_scans(self) -> Workspace:
-        if not len(self.dataset):
+        if not len(self.dataset) and not self.generated:
             raise InputError(NO_LABELLED_SCANS)
-        _say(f"Preparing {len(self.dataset)} labelled and {len(self.unlabeled_dataset)} unlabelled scans.")
+        if not len(self.dataset) + len(self.unlabeled_dataset) and any(stage.unlabeled for stage in self.stages):
+            raise InputError("There are no scans to train on. Pass --dataset_dir DATA.")
+        knees = f", and generating {self.generated.knees} knees" if self.generated else ""
+        _say(f"Preparing {len(self.dataset)} labelled and {len(self.unlabeled_dataset)} unlabelled scans{knees}.")
         cases = [(part, index) for part in (self.dataset, self.unlabeled_dataset) for index in range(len(part))]
-        stored = ranks.map_shared(lambda case: case[0].store(case[1]), cases)
+        results = ranks.map_shared(lambda case: attempt(case[0].store, case[1]), cases)
+        stored = [result for result in results if not isinstance(result, InputError)]
+        if faults := [str(result) for result in results if isinstance(result, InputError)]:
+            raise InputError("\n  ".join(["These scans cannot be trained on:", *faults]))
         with ranks.together():
             if unseen := [scan["image"].path for scan in stored if not scan["image"].path.exists()]:
                 raise InputError(f"Rank {ranks.rank()} does not share {unseen[0].parent}. Use a shared file system.")
         workspace = Workspace(
-            [case_name(part.data[index]) for part, index in cases],
+            [part.data[index] for part, index in cases],
             [scan["image"] for scan in stored],
             [scan["label"] for scan in stored[: len(self.dataset)]],
             self.inferer,
             self.folder,
             self.acceleration.device,
             min(ranks.gather(self.budget)),
+            self.generated,
         )
         if workspace.resident is None:
             _say(f"Streaming {workspace.size / 1e9:.3g} GB of scans through a pool of {workspace.budget / 1e9:.3g} GB.")
@@ -155,8 +169,9 @@ class Trainer(engines.Trainer):
         self.current = StageRun(
             self.stages[index],
             self.lengths[index],
+            sum(self.lengths[:index]),
             self.network,
-            index > 0,
+            index > 0 or self.started,
             self.workspace,
             self.acceleration,
             self.seed,
@@ -215,7 +230,7 @@ def share_steps(steps: int, stages: Sequence[Stage]) -> list[int]:
 
     def share(stage: Stage) -> float:
         least = min(stage.least_steps / steps, 1 / 3)
-        return stage.share and max(stage.share, (total - stage.share) * least / (1 - least))
+        return max(stage.share, (total - stage.share) * least / (1 - least))
 
     shares = list(accumulate(map(share, stages)))
     ends = [0] + [round(spare * share / shares[-1]) for share in shares]

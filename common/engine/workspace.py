@@ -11,6 +11,7 @@ from monai.inferers import Inferer
 from torch import Tensor, nn
 from tqdm import tqdm
 
+from ..data.cases import Case, case_name
 from ..runtime import ranks
 from ..runtime.devices import place
 from ..runtime.files import write_arrays
@@ -18,6 +19,7 @@ from ..runtime.threads import map_ahead, thread_count
 from ..sampling.dataset import Stored
 from ..sampling.pools import Marks, Source
 from ..sampling.volumes import Volumes
+from ..synthesis import GeneratedKnees
 from ..transforms.scan_grid import likeliest_class
 from .run_folder import RunFolder
 
@@ -28,15 +30,21 @@ class Workspace:
 
     Attributes:
         budget: the bytes that scans may take on the device. A collection that needs more is streamed.
+        generated: makes labelled patches that fill in for labelled scans.
     """
 
-    names: list[str]
+    cases: list[Case]
     images: list[Stored]
     labels: list[Stored]
     inferer: Inferer
     folder: RunFolder
     device: torch.device
     budget: int
+    generated: GeneratedKnees | None = None
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [case_name(case) for case in self.cases]
 
     @property
     def labeled(self) -> range:
@@ -45,6 +53,11 @@ class Workspace:
     @property
     def unlabeled(self) -> range:
         return range(len(self.labels), len(self.images))
+
+    @property
+    def generated_share(self) -> float:
+        """Of the truly labelled patches. All generated knees together count as much as one labelled scan."""
+        return 1 / (1 + len(self.labels)) if self.generated else 0
 
     @cached_property
     def size(self) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 
 from monai.bundle import ConfigWorkflow
 
-from ..bundle_files import MODEL, shipped_bundles
+from ..bundle_files import MODEL, shipped_bundles, starters, trained_model
 from ..data.cases import Case
 from ..data.labels import as_labels
 from ..data.layouts import named_labels
@@ -19,18 +19,17 @@ from ..runtime.devices import as_device, best_device
 from ..runtime.errors import InputError, as_count, as_path, listing
 from ..runtime.files import read_json, write_json
 from ..workflows.config import find_config, open_workflow, read_config
-from ..workflows.trained_model import trained_run
 
 SETTINGS = "server.json"
 DEFAULT_BUNDLE = "stamp_left_atrium"
-SET_BY_THE_SERVER = ("dataset_dir", "output_dir", "labels", "labeled", "validation", "device", "pretrained")
+SET_BY_THE_SERVER = ("dataset_dir", "output_dir", "labels", "labeled", "validation", "device", "pretrained", "start")
 
 
 @dataclass(frozen=True)
 class Project:
     """
     Attributes:
-        bundle: what the server started from: the name of a recipe, or the folder of a run or a packaged bundle.
+        bundle: what the server started from: a recipe's or a starter's name, or a run's or a bundle's folder.
         labels: the structures and their values in the stored masks, in the order in which viewers get them.
         options: of training.
         max_steps: the recipe's length, which viewers show in epochs.
@@ -57,7 +56,12 @@ class Project:
 
     @property
     def start(self) -> Path:
-        return shipped_bundles().get(self.bundle, Path(self.bundle))
+        return (shipped_bundles() | starters()).get(self.bundle, Path(self.bundle))
+
+    def recipe_of(self, model: Path | None) -> Path:
+        """The folder whose config trains on from `model`. A starter's own would only make the starter again."""
+        folder = model or self.start
+        return folder.parents[1] if folder in starters().values() else folder
 
     @property
     def runs(self) -> list[Path]:
@@ -102,7 +106,7 @@ def open_project(
     options = earlier.options if earlier and options is None else _options(options)
     project = Project(folder, start, {}, options, str(as_device(device or best_device())))
     structures = _structures(project, studies, labeled, earlier.labels if earlier and labels is None else labels)
-    config = project.training(project.start).parser
+    config = project.training(project.recipe_of(None)).parser
     return replace(
         project,
         labels=dict(sorted(structures.items(), key=lambda each: each[1])),
@@ -113,16 +117,17 @@ def open_project(
 
 def plan_of(bundle: Path) -> dict[str, Any]:
     """A trained bundle's labels, spacing and patch size."""
-    return read_json(trained_run(bundle) / "configs/inference.json")["plan"]
+    return read_json(trained_model(bundle) / "configs/inference.json")["plan"]
 
 
 def _start(bundle: object) -> str:
-    if isinstance(bundle, str) and bundle in shipped_bundles():
+    names = [*shipped_bundles(), *starters()]
+    if isinstance(bundle, str) and bundle in names:
         return bundle
     path = as_path(bundle, "bundle").resolve()
     if not find_config(path / "configs", "train"):
-        raise InputError(f"bundle must be {listing(shipped_bundles())}, a run or an unzipped bundle; not {path}.")
-    return str(trained_run(path) if (path / RECORD).exists() else path)
+        raise InputError(f"bundle must be {listing(names)}, a run or an unzipped bundle; not {path}.")
+    return str(trained_model(path) if (path / RECORD).exists() else path)
 
 
 def _options(options: object) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from ..runtime.errors import InputError, as_count, as_flag, plain_input_errors
 from ..runtime.files import read_json, write_json
 from ..workflows.config import FROM_THE_DATA, read_config
 from ..workflows.further_training import pretrained_network
+from ..workflows.start import Start
 from .project import Project, plan_of
 
 PROGRESS = "progress.json"  # in the words that 3D Slicer's progress and accuracy bars read
@@ -25,7 +26,7 @@ VAL_SPLIT = 0.1
 def train_round(project: Project, scans: Collection, request: Mapping[str, Any]) -> dict[str, Any]:
     epochs = as_count(request.get("max_epochs", project.max_epochs), "max_epochs")
     model = project.latest if as_flag(request.get("pretrained", True), "pretrained") else None
-    if not any("label" in case for case in scans.train):
+    if not any("label" in case for case in scans.train) and not (model and Start(model).learnt_generated):
         raise InputError("No scan has a label yet. Submit one, and then train.")
     learnt = _labels_learnt(project) if model else set()
     training, validation = _hold_out(scans, request.get("val_split", VAL_SPLIT), learnt)
@@ -46,7 +47,7 @@ def train_round(project: Project, scans: Collection, request: Mapping[str, Any])
     write_json(_datalist(run), datalist)
 
     # A stopped round goes on by its own config, for an upgrade may have changed the bundle's.
-    recipe = run if (run / "stages").exists() else model or project.start
+    recipe = run if (run / "stages").exists() else project.recipe_of(model)
     declared = read_config(recipe / "configs", "train")
     settings: dict[str, Any] = {"dataset_dir": _datalist(run), "labeled": None, "validation": 0}
     settings |= {"output_dir": run, "epoch_length": project.epoch_length}
@@ -54,7 +55,7 @@ def train_round(project: Project, scans: Collection, request: Mapping[str, Any])
     settings["max_steps"] = project.max_steps if epochs == project.max_epochs else epochs * project.epoch_length
     if isinstance(declared["train"]["trainer"]["max_epochs"], int):  # the stock app leaves its own in a run
         settings["train#trainer#max_epochs"] = epochs
-    workflow = project.training(recipe, **settings, **_continuing(project, model, "pretrained" in declared))
+    workflow = project.training(recipe, **settings, **_continuing(project, model, declared))
     began = time.monotonic()
     progress = {"run": run.name, "epoch": 0, "total_epochs": epochs}
     progress |= {"labeled": sum("label" in case for case in training)}
@@ -73,14 +74,18 @@ def train_round(project: Project, scans: Collection, request: Mapping[str, Any])
     return progress
 
 
-def _continuing(project: Project, model: Path | None, has_option: bool) -> dict[str, Any]:
+def _continuing(project: Project, model: Path | None, declared: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that start from a model's weights, by default with its spacing and patch; or from random ones."""
     if model is None:
-        return {"labels": project.labels} | ({"pretrained": False} if has_option else {})
+        afresh = {key: value for key, value in {"pretrained": False, "start": None}.items() if key in declared}
+        return {"labels": project.labels} | afresh
     plan = plan_of(model)
-    settings = {key: project.options.get(key, plan[key]) for key in FROM_THE_DATA} | {"pretrained": model / MODEL}
+    settings = {key: project.options.get(key, plan[key]) for key in FROM_THE_DATA}
     settings["labels"] = {name: project.labels[name] for name in plan["labels"]}
-    if not has_option:
+    if "start" in declared and "pretrained" not in declared:
+        return settings | {"start": model}
+    settings["pretrained"] = model / MODEL
+    if "pretrained" not in declared:  # a run from before `start`
         target = f"{pretrained_network.__module__}.{pretrained_network.__name__}"
         settings["network"] = {"_target_": target, "network": "@network_def", "pretrained": "@pretrained"}
         settings["run_folder#pretrained"] = "@pretrained"

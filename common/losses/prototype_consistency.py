@@ -13,10 +13,14 @@ class PrototypeConsistencyLoss(nn.Module):
         loss = mean (p_ci - target_ci)^2
 
     No gradient flows through the target. Call it with logits (B, C, ...) and features (B, D, ...), in 2D or 3D.
+    Where the features are coarser, so that a block of pixels shares one, the block's logits are averaged.
     """
 
     def forward(self, logits: Tensor, features: Tensor) -> Tensor:
         dtype = torch.promote_types(logits.dtype, torch.float32)
+        if logits.shape[2:] != features.shape[2:]:
+            pool = functional.avg_pool2d if logits.ndim == 4 else functional.avg_pool3d
+            logits = pool(logits.to(dtype), logits.shape[2] // features.shape[2])
         probability = logits.flatten(2).to(dtype, memory_format=torch.contiguous_format).softmax(1)
         with torch.no_grad():
             features = features.flatten(2).to(dtype)

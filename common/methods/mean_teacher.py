@@ -4,7 +4,7 @@ from torch import Tensor, nn
 from ..learner import AveragedTeacher, Learner
 from ..losses import PseudoLabels
 from ..schedules import Clock, Schedule
-from .method import Batch, Method
+from .method import Batch, Method, as_role
 
 
 class MeanTeacher(Method):
@@ -13,6 +13,7 @@ class MeanTeacher(Method):
     Args:
         strong_view: a batch transform of the unlabelled slices and their pseudo labels.
         prototype_loss: on the student's unlabelled slices, weighted by `prototype_weight`; none leaves it out.
+        deliver: `student`, or the `teacher`, which is the steadier while the learning rate is high.
     """
 
     def __init__(
@@ -26,13 +27,14 @@ class MeanTeacher(Method):
         unlabeled_weight: Schedule,
         prototype_loss: nn.Module | None,
         prototype_weight: Schedule,
+        deliver: str = "student",
     ) -> None:
         super().__init__()
         self.student, self.teacher, self.strong_view = student, teacher, strong_view
         self.labeled_loss, self.unlabeled_loss = labeled_loss, unlabeled_loss
         self.unlabeled_weight = unlabeled_weight
         self.prototype_loss, self.prototype_weight = prototype_loss, prototype_weight
-        self.pseudo_labels = pseudo_labels
+        self.pseudo_labels, self.deliver = pseudo_labels, as_role(deliver)
 
     def step(self, batch: Batch, clock: Clock) -> dict[str, Tensor]:
         strong, pseudo = self.strong_view(batch.unlabeled, self.pseudo_labels(*self.teacher(batch.unlabeled)))
@@ -50,4 +52,4 @@ class MeanTeacher(Method):
 
     @property
     def product(self) -> nn.Module:
-        return self.student.network
+        return getattr(self, self.deliver).network

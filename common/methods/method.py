@@ -5,6 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from ..learner import WorkingCopy
+from ..runtime.errors import InputError
 from ..schedules import Clock
 
 
@@ -35,3 +36,9 @@ class Method(nn.Module, ABC):
     @abstractmethod
     def product(self) -> nn.Module:
         """The network that the method delivers."""
+
+
+def as_role(deliver: str) -> str:
+    if deliver not in ("student", "teacher"):
+        raise InputError(f"deliver must be student or teacher, not {deliver!r}.")
+    return deliver

@@ -10,7 +10,7 @@ from ..runtime.side_stream import SideStream
 from ..schedules import Clock
 from ..transforms.batch import voxel_ids
 from .class_feedback import ClassFeedback
-from .method import Batch, Method
+from .method import Batch, Method, as_role
 
 
 class Stamp(Method):
@@ -41,12 +41,10 @@ class Stamp(Method):
         deliver: str = "student",
     ) -> None:
         super().__init__()
-        if deliver not in ("student", "teacher"):
-            raise InputError(f"deliver must be student or teacher, not {deliver!r}.")
         self.teacher, self.student, self.strong_view = teacher, student, strong_view
         self.labeled_loss, self.student_loss, self.cross_entropy = labeled_loss, student_loss, SegmentationLoss()
         self.pseudo_labels = PseudoLabels(threshold)
-        self.teacher_consistency, self.deliver = teacher_consistency, deliver
+        self.teacher_consistency, self.deliver = teacher_consistency, as_role(deliver)
         try:
             self.feedback = feedback if isinstance(feedback, ClassFeedback) else float(feedback)  # YAML's 1e-3 is text
         except (TypeError, ValueError):

@@ -1,13 +1,11 @@
 """Which measures a structure gets. Its name decides."""
 
-import re
 from collections.abc import Iterable, Mapping
 
+from ..data.structure_names import OTHER_SIDE, kind_of, leg_of, side_of
 from .atrium import ATRIUM_MEASURES, measure_atrium
 from .meniscus import MENISCUS_MEASURES, Meniscus, plateau_axes
 from .solid import Solid
-
-OTHER_SIDE = {"medial": "lateral", "lateral": "medial"}
 
 
 def columns_of(names: Iterable[str]) -> list[str]:
@@ -15,15 +13,6 @@ def columns_of(names: Iterable[str]) -> list[str]:
     kinds = set(map(kind_of, names))
     own = (MENISCUS_MEASURES if "meniscus" in kinds else ()) + (ATRIUM_MEASURES if "atrium" in kinds else ())
     return list(dict.fromkeys(("volume_ml", *own)))
-
-
-def kind_of(name: str) -> str | None:
-    """A meniscus needs a side, for one label may hold both."""
-    if re.search("menisc(us|i)", name) and _side_of(name):
-        return "meniscus"
-    if "tib" in name and "cart" in name and _side_of(name):
-        return "cartilage"
-    return "atrium" if ("atrium" in name and "wall" not in name) or name == "la" else None
 
 
 def measure_solids(solids: Mapping[str, Solid]) -> dict[str, dict[str, float]]:
@@ -39,10 +28,10 @@ def menisci_of(solids: Mapping[str, Solid]) -> dict[str, Meniscus]:
     found = {}
     for name in [name for name in solids if kind_of(name) == "meniscus"]:
         cartilages, menisci = (
-            {_side_of(each): solids[each] for each in solids if kind_of(each) == kind and _leg(each) == _leg(name)}
+            {side_of(each): solids[each] for each in solids if kind_of(each) == kind and leg_of(each) == leg_of(name)}
             for kind in ("cartilage", "meniscus")
         )
-        side = _side_of(name)
+        side = side_of(name)
         # Like is compared with like, and cartilage first: it does not tear or slip.
         pairs = [each for each in (cartilages, menisci, menisci | cartilages) if len(each) == 2]
         centres = {key: solid.points.mean(axis=0) for key, solid in pairs[0].items()} if pairs else {}
@@ -50,14 +39,3 @@ def menisci_of(solids: Mapping[str, Solid]) -> dict[str, Meniscus]:
         axes = plateau_axes(list(cartilages.values()), list(menisci.values()))
         found[name] = Meniscus(solids[name], axes, cartilages.get(side), outward)
     return found
-
-
-def _side_of(name: str) -> str:
-    name = re.sub("(bi|uni|ipsi|contra)lateral", "", name)  # these speak of legs, not of compartments
-    words = re.findall("[a-z]+", name)
-    sides = [side for side in OTHER_SIDE if side in name or side[:3] in words]
-    return sides[0] if len(sides) == 1 else ""
-
-
-def _leg(name: str) -> list[str]:
-    return re.findall("left|right", name)

@@ -12,7 +12,7 @@ class EncoderDecoder(nn.Module):
         dropout: nn.Module
         head: nn.Conv2d | nn.Conv3d
 
-    def logits_and_features(self, features: Tensor) -> tuple[Tensor, Tensor]:
+    def encode_and_decode(self, features: Tensor) -> tuple[Tensor, Tensor]:
         skips: list[Tensor] = []
         for level in self.encoder:
             features = level(features)

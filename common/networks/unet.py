@@ -16,6 +16,10 @@ class UNet(EncoderDecoder):
 
     Neighbouring slices enter as `in_channels`. Sizes must be multiples of 16. It is built from the blocks of MONAI's
     `BasicUNet`, whose own decoder does not compile as one graph.
+
+    Args:
+        folded: fold each 2x2 block of pixels into channels in place of the full-resolution level, which is the
+            costliest, and unfold four logits a class at the end. The features then have half the resolution.
     """
 
     def __init__(
@@ -24,8 +28,13 @@ class UNet(EncoderDecoder):
         out_channels: int = 5,
         widths: Sequence[int] = (16, 32, 64, 128, 256),
         dropout: float = 0.0,
+        folded: bool = False,
     ) -> None:
         super().__init__()
+        self.block = 2 if folded else 1
+        if folded:
+            widths, in_channels, out_channels = widths[1:], 4 * in_channels, 4 * out_channels
+        self.fold, self.unfold = (nn.PixelUnshuffle(2), nn.PixelShuffle(2)) if folded else (nn.Identity(),) * 2
         self.encoder = nn.ModuleList([_level(in_channels, widths[0])])
         self.decoder = nn.ModuleList()
         for fine, coarse in pairwise(widths):
@@ -35,12 +44,19 @@ class UNet(EncoderDecoder):
         self.head = nn.Conv2d(widths[0], out_channels, 1)
         self.reset_parameters()
 
+    @torch.no_grad()
     def reset_parameters(self) -> None:
         for module in self.modules():
             if isinstance(module, nn.Conv2d) and module is not self.head:
                 nn.init.kaiming_normal_(module.weight, a=SLOPE)
         assert self.head.bias is not None
-        nn.init.constant_(self.head.bias[:1], BACKGROUND_LEAD)
+        self.head.bias[0] = BACKGROUND_LEAD
+        for parameter in self.head.parameters():  # a block's pixels start out alike, or self-training checkers them
+            parameter.copy_(parameter[:: self.block**2].repeat_interleave(self.block**2, 0))
+
+    def logits_and_features(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        logits, features = self.encode_and_decode(self.fold(image))
+        return self.unfold(logits), features
 
     def forward(self, image: Tensor) -> Tensor:
         return self.logits_and_features(image)[0]

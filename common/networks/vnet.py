@@ -42,9 +42,12 @@ class VNet(EncoderDecoder):
         self.dropout = nn.Dropout3d(dropout)
         self.head = (_FoldedHead if folded else nn.Conv3d)(widths[0], out_channels, 1)
 
+    def logits_and_features(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        logits, features = self.encode_and_decode(fold(image) if self.folded else image)
+        return unfold(logits) if self.folded else logits, features
+
     def forward(self, image: Tensor) -> Tensor:
-        logits, _ = self.logits_and_features(fold(image) if self.folded else image)
-        return unfold(logits) if self.folded else logits
+        return self.logits_and_features(image)[0]
 
 
 def fold(volume: Tensor) -> Tensor:

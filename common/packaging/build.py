@@ -9,12 +9,13 @@ from pathlib import Path
 
 from monai.bundle import ConfigParser
 
-from ..bundle_files import MODEL, code_files
+from ..bundle_files import MODEL, STARTERS, code_files
 from ..runtime.errors import InputError, as_path
-from ..workflows.config import CONFIG_SYNTAX
+from ..runtime.files import read_json
+from ..workflows.config import CONFIG_SYNTAX, COPY_PREFIX, renamed
 from ..workflows.run_bundle import METHOD_PAGE, MODEL_CARD
 from .card import collect_scores, method_page, model_card
-from .configs import COPY_PREFIX, portable_configs, renamed
+from .configs import portable_configs
 from .metadata import describe, requirements
 from .privacy import refuse_leaks
 from .source import LOGGING, Config, Source, find_source
@@ -37,7 +38,7 @@ def package(
 ) -> Path:
     """Add a version of the bundle to the zoo in `output_dir`, and return its zip. A published one never changes."""
     zoo, source = as_path(output_dir, "output_dir"), find_source(run, overlay)
-    name = _matching(NAME, name, "name", "lower-case letters, digits and _, such as my_model") or source.recipe.name
+    name = _matching(NAME, name, "name", "lower-case letters, digits and _, such as my_model") or source.name
     version = _matching(VERSION, version, "version", "three numbers, such as 1.0.0")
     url = _matching(re.compile(r"https?://\S+"), base_url, "base_url", "an http or https address")
     note = _words(changes, "changes")
@@ -95,7 +96,20 @@ class Bundle:
         files = {name: content.encode() for name, content in text.items()} | {
             name: source.read(name) for name in copied
         }
+        if source.metrics is None:
+            files |= _starter_files(source.folder, package)
         return files | {f"{package}/{name}": content for name, content in code.items()}
+
+
+def _starter_files(recipe: Path, package: str) -> dict[str, bytes]:
+    """A recipe's starters go with it, for its `start` option and for `predict`."""
+
+    def content(path: Path) -> bytes:
+        is_json = path.suffix == ".json"
+        return json.dumps(renamed(read_json(path), package), indent=2).encode() if is_json else path.read_bytes()
+
+    paths = filter(Path.is_file, (recipe / STARTERS).rglob("[!.]*"))
+    return {path.relative_to(recipe).as_posix(): content(path) for path in paths}
 
 
 def _try_loading(configs: dict[str, Config], run: Path) -> None:

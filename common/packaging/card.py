@@ -11,6 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ..data.layouts import find_masks
 from ..reports.batch import Batch
+from ..reports.origin import origin
 from ..runtime.errors import InputError
 from ..workflows.evaluation import evaluate
 from ..workflows.prediction import predict
@@ -32,7 +33,8 @@ def model_card(source: Source, configs: Mapping[str, Config], **facts: object) -
     )
     environment.filters |= {"text": _as_text, "spread": _spread}
     card = environment.get_template("card.md.jinja")
-    return card.render(run=source.metrics, train=configs["train"], plan=configs["inference"]["plan"], **facts) + "\n"
+    facts |= {"run": source.metrics, "train": configs["train"], "plan": configs["inference"]["plan"]}
+    return card.render(origin=origin(source.metadata), **facts) + "\n"
 
 
 def method_page(source: Source) -> str:

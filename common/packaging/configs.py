@@ -1,18 +1,25 @@
 """Turning a source's configs into ones that run on any machine, with the package's own copy of the code."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from ..bundle_files import MODEL
-from ..workflows.config import TRACKING_KEYS, read_config
+from ..workflows.config import TRACKING_KEYS, read_config, renamed
 from ..workflows.run_bundle import CASE_LISTS, OF_THIS_HARDWARE, OF_THIS_MACHINE
+from ..workflows.start import Start, count_generated
 from .source import WORKFLOWS, Config, Source
 
-COPY_PREFIX = "fewlabel_"
-OWN_CODE = re.compile(rf"^(?:common|{COPY_PREFIX}\w+)(?=\.)")
 # Options that describe the author's data or hardware, and would be wrong for anyone else's.
-OF_THE_AUTHOR = (*OF_THIS_MACHINE, *OF_THIS_HARDWARE, "weights", "labeled", "validation", "trust_labels")
+OF_THE_AUTHOR = (
+    *OF_THIS_MACHINE,
+    *OF_THIS_HARDWARE,
+    "weights",
+    "labeled",
+    "validation",
+    "trust_labels",
+    "start",
+    "side",
+)
 # What MONAI Label and MONAI's experiment tracking add to a run's handlers.
 ADDED_HANDLERS = ("CheckpointLoader", "MLFlowHandler")
 LARGEST_VOLUME_NUMBER = 999
@@ -59,23 +66,13 @@ def portable_configs(source: Source) -> dict[str, Config]:
     _forget_the_authors_run(configs["train"], read_config(source.recipe / "configs", "train"), steps)
     if source.metrics is not None:
         _start_from_the_model(configs["train"], configs["inference"]["plan"])
+        if "generated_knees" in configs["train"]:
+            model = Start(source.folder)
+            configs["train"]["generated_knees"] = count_generated(None, model, model.plan.labels)
+    if source.is_starter:  # further training adapts it, and does not make it again
+        recipe = read_config(source.recipe / "configs", "train") | read_config(source.recipe / "configs", "cpu")
+        configs["train"] |= {key: recipe[key] for key in ("stages", "max_steps", "generated_slices")}
     return configs
-
-
-def renamed(config: Any, package: str) -> Any:
-    """A copy in which the project's classes are taken from `package`."""
-    if isinstance(config, list):
-        return [renamed(item, package) for item in config]
-    if not isinstance(config, dict):
-        return config
-    return {
-        key: OWN_CODE.sub(package, value) if is_target(key) else renamed(value, package)
-        for key, value in config.items()
-    }
-
-
-def is_target(id: str) -> bool:
-    return id.endswith("_target_")
 
 
 def texts(config: Any, id: str = "") -> Iterator[tuple[str, str]]:
@@ -121,11 +118,8 @@ def _start_from_the_model(train: Config, plan: Config) -> None:
     """A run's train.json has its labels, spacing and patch already."""
     parts = "common.workflows.further_training"
     train["pretrained"] = OWN_WEIGHTS
-    train["network"] = {
-        "_target_": f"{parts}.pretrained_network",
-        "network": "@network_def",
-        "pretrained": "@pretrained",
-    }
+    network = {"_target_": f"{parts}.pretrained_network", "network": "@network_def", "pretrained": "@pretrained"}
+    train["network"] = train["network"] | {"network": network} if "start" in train else network
     train["run_folder"]["pretrained"] = "@pretrained"
     train.setdefault("plan_of_scans", train["plan"])
     train["plan"] = {

@@ -5,9 +5,9 @@ from importlib import metadata as installed
 
 from ..runtime.errors import InputError
 from ..runtime.files import read_json
-from ..workflows.config import read_config
+from ..workflows.config import is_target, read_config
 from ..workflows.further_training import AUTHORS_NOT_STATED
-from .configs import is_target, texts
+from .configs import texts
 from .source import Config, Source
 
 FRAMEWORKS = {"monai": "monai_version", "torch": "pytorch_version", "numpy": "numpy_version"}

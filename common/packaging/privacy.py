@@ -7,9 +7,9 @@ from pathlib import Path
 
 from ..data.cases import EXTENSIONS
 from ..runtime.errors import InputError
-from ..workflows.config import read_config
+from ..workflows.config import is_target, read_config
 from ..workflows.run_bundle import MODEL_CARD
-from .configs import FIND_CODE, OWN_WEIGHTS, is_target, texts
+from .configs import FIND_CODE, OWN_WEIGHTS, texts
 from .source import LOGGING, WORKFLOWS, Source
 
 ABSOLUTE_PATH = re.compile(r"""(?:^|(?<=[\s'"`(\[=]))(?:~?/[^\s/'"]+/|~/|[A-Za-z]:[\\/]|\\\\\w|file:/)""")

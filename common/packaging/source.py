@@ -6,9 +6,9 @@ from typing import Any
 
 from monai.bundle import ConfigParser
 
-from ..bundle_files import MODEL, shipped_bundles
+from ..bundle_files import MODEL, model_folder, shipped_bundles, starters
 from ..engine.run_folder import FORMAT_VERSION, METRICS, RECORD
-from ..runtime.errors import InputError, as_path, listing
+from ..runtime.errors import InputError, listing
 from ..runtime.files import file_digest, read_json
 from ..workflows.config import find_config, read_config
 from ..workflows.run_bundle import MULTI_GPU, find_method_page
@@ -34,6 +34,14 @@ class Source:
     metadata: Config
     metrics: Config | None
 
+    @property
+    def is_starter(self) -> bool:
+        return self.folder in starters().values()
+
+    @property
+    def name(self) -> str:
+        return f"{self.recipe.name}_{self.folder.name}" if self.is_starter else self.recipe.name
+
     def read(self, name: str) -> bytes:
         return (self.folder / name if (self.folder / name).is_file() else self.recipe / name).read_bytes()
 
@@ -46,11 +54,12 @@ class Source:
 
 def find_source(run: object, overlay: object = None) -> Source:
     shipped = shipped_bundles()
-    folder = as_path(run, "run")
+    folder = model_folder(run)
     if not (folder / "configs").is_dir() and str(run) in shipped:
         return _recipe(shipped[str(run)], overlay)
     if not find_config(folder / "configs", "train"):
-        raise InputError(f"{folder} is neither a run nor a bundle. The bundles' names are {listing(shipped)}.")
+        names = [*shipped, *starters()]
+        raise InputError(f"{folder} is neither a run nor a bundle. The bundles' names are {listing(names)}.")
     if not (folder / RECORD).exists() and not (folder / MODEL).exists():
         return _recipe(folder, overlay)
     if overlay is not None:

@@ -23,6 +23,7 @@ class Model:
         one_piece, volumes_ml: as in its `Plan`.
         scores: the summary that its training ended on, if that is known.
         trained_on: the `label_digest` of each label that it learnt from, if that is known.
+        origin: says so if it learnt on generated images.
     """
 
     labels: dict[str, int]
@@ -32,6 +33,7 @@ class Model:
     scores: dict | None = None
     trained_on: list[str] = field(default_factory=list)
     settings: dict[str, Any] = field(default_factory=dict)
+    origin: str = ""
 
     def limits(self, batch: Sequence[Signs] = ()) -> Limits:
         return Limits.of(list(self.labels), self.one_piece, self.volumes_ml, batch)

@@ -59,6 +59,8 @@ def _verdict(
             verdict.details.append("None of these reference files is among those that the model's run was trained on.")
         else:
             verdict.details.append("These scores are validation only if the model was never trained on these scans.")
+    if batch and batch.model.origin:
+        verdict.details.append(batch.model.origin)
     if missing := left_out["references_without_mask"]:
         verdict.details.append(f"Not scored, for lack of a mask: {counted(len(missing), 'reference')}.")
     return verdict

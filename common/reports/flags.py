@@ -28,12 +28,15 @@ class Signs:
         removed: the share of the network's output that the clean-up took away.
         volumes_ml: of the structures that the mask holds.
         largest_pieces: the share of each of them that lies in its largest piece.
+        side, side_doubt: which knee it was taken for, and why that may be wrong.
     """
 
     instability: float
     removed: float
     volumes_ml: dict[str, float]
     largest_pieces: dict[str, float]
+    side: str = ""
+    side_doubt: str = ""
 
 
 class Flag(NamedTuple):
@@ -93,6 +96,8 @@ class Limits:
                 flags.append(Flag("implausible size", f"{name} has {volume:.3g} ml; {size.usual}."))
             if name in self.one_piece and (largest := signs.largest_pieces[name]) < LEAST_LARGEST_PIECE:
                 flags.append(Flag("fragmented", f"{1 - largest:.0%} of {name} lies apart from its largest piece."))
+        if signs.side_doubt:
+            flags.append(Flag("doubtful side", signs.side_doubt))
         if signs.removed > MOST_REMOVED:
             flags.append(Flag("fragmented", f"Stray pieces were removed: {signs.removed:.0%} of what was found."))
         if signs.instability > self.instability:

@@ -43,19 +43,23 @@ def review(batch: Batch, at_hand: Iterable[Shown] = (), pictured: Collection[str
 
 def _write_flags(batch: Batch) -> None:
     volumes = {f"volume_ml_{structure}": structure for structure in batch.model.labels}
+    sides = ["side"] if any(entry.signs.side for entry in batch.entries.values()) else []
     rows = []
     for name, flags in batch.flags.items():
         signs, kinds = batch.entries[name].signs, dict.fromkeys(flag.kind for flag in flags)
         text = name, "; ".join(kinds), " ".join(flag.reason for flag in flags)
         row = dict(zip(COLUMNS, (*text, signs.instability, signs.removed), strict=True))
+        row |= dict.fromkeys(sides, signs.side)
         rows.append(row | {column: signs.volumes_ml.get(structure, 0) for column, structure in volumes.items()})
-    write_csv(own_path(batch.folder / FLAGS, ",".join(COLUMNS)), [*COLUMNS, *volumes], rows)
+    write_csv(own_path(batch.folder / FLAGS, ",".join(COLUMNS)), [*COLUMNS, *volumes, *sides], rows)
 
 
 def _verdict(batch: Batch) -> Verdict:
     flagged, masks = batch.flagged, counted(len(batch.entries), "mask")
     level, standing = _standing(batch.model)
     details = [standing, "Without references, errors can only be guessed at: a mask with no flag may still be wrong."]
+    if batch.model.origin:
+        details.insert(0, batch.model.origin)
     if len(batch.entries) < LEAST_BATCH:
         details.append(f"With fewer than {LEAST_BATCH} masks to compare, only gross faults are flagged.")
     if batch.faults:

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..runtime.files import read_json
 from .charts import WIDTH, Chart, curves, histogram
+from .origin import origin
 from .page import write_page
 from .planes import Picture
 from .scores import Scores, Verdict
@@ -62,7 +64,10 @@ def write_training_report(run: FinishedRun) -> Path:
             losses += [Figure(f"{title} in {stage}", curves(steps, own)) for title, own in _by_network(values).items()]
     tables = {path.parent.name: _columns(path) for path in sorted(run.folder.glob("stages/*/reliability.csv"))}
     reliability = [_reliability(stage, table) for stage, table in tables.items() if table]
-    content = {"verdict": _verdict(run), "run": run, "losses": losses, "feedback": feedback, "reliability": reliability}
+    verdict = _verdict(run)
+    if learnt_on := origin(read_json(run.folder / "configs/metadata.json")):
+        verdict.details.insert(0, learnt_on)
+    content = {"verdict": verdict, "run": run, "losses": losses, "feedback": feedback, "reliability": reliability}
     return write_page(run.folder, "training", content)
 
 
@@ -75,6 +80,10 @@ def _by_network(losses: Mapping[str, np.ndarray]) -> dict[str, Mapping[str, np.n
 def _verdict(run: FinishedRun) -> Verdict:
     advice = "Hold patients out with --validation N, or score other labelled scans with fewlabel evaluate."
     if run.scores is None:
+        if not run.scans["labelled"]:
+            advice = (
+                "Look at the masks below. To score the model, correct a few of its masks and run fewlabel evaluate."
+            )
         return Verdict("caution", "Not validated: no scan was scored", [advice])
     if run.scores.summary["scored_on"] == "validation":
         verdict = run.scores.verdict()

@@ -2,10 +2,13 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import TracebackType
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
 
 
 class InputError(ValueError):
@@ -47,6 +50,14 @@ def users_fault(error: BaseException | None) -> str | None:
     return None
 
 
+def attempt(function: Callable[[Any], Result], item: Any) -> Result | InputError:
+    """One scan's fault takes its place in the line, so that the scans behind it go on."""
+    try:
+        return item if isinstance(item, InputError) else function(item)
+    except InputError as error:
+        return InputError(str(error))  # without its traceback, which would keep the scan in memory
+
+
 def as_path(value: object, option: str) -> Path:
     if value is None or value is True or value == "":
         raise InputError(f"{option} needs a path.")
@@ -68,6 +79,17 @@ def as_flag(value: object, option: str) -> bool:
     if str(value).lower() not in ("true", "false", "1", "0"):
         raise InputError(f"{option} must be True or False, not {value!r}.")
     return str(value).lower() in ("true", "1")
+
+
+def as_items(value: object, option: str) -> list:
+    """Fire reads `a,b` as a tuple, but `a.yaml,b` as text."""
+    if isinstance(value, str):
+        parts = [part.strip(" '\"") for part in value.strip("[]").split(",")]
+        value = [int(part) if part.isdecimal() else part for part in parts if part]
+    items = list(value) if isinstance(value, list | tuple) else [value]
+    if not items or not all(isinstance(item, str | int | float | Path) and item is not True for item in items):
+        raise InputError(f"{option} needs one value, or several with commas between them; not {value!r}.")
+    return list(dict.fromkeys(items))
 
 
 def listing(names: Iterable[object], most: int = 5) -> str:

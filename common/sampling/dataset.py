@@ -15,7 +15,7 @@ from ..runtime.errors import InputError, as_path
 from ..runtime.files import atomic
 from .volumes import Shape
 
-CACHE_VERSION = 1  # raise it when a transform's result changes
+CACHE_VERSION = 2  # raise it when a transform's result changes
 STORED_AS = {"image": torch.float16, "label": torch.uint8}
 
 
@@ -24,6 +24,7 @@ class Stored(NamedTuple):
 
     path: Path
     shape: Shape
+    affine: np.ndarray | None = None  # of an image
 
     def read(self) -> Tensor:
         return _mapped(self.path)
@@ -49,12 +50,16 @@ class CachedScans(Dataset):
         case = self.data[index]
         entry = hashlib.sha256(self.recipe + case_digest(case).encode()).hexdigest()[:32]
         paths = {key: self.cache_dir / f"{entry}.{key}.npy" for key in STORED_AS if key in case}
-        if not all(path.exists() for path in paths.values()):
+        affine = self.cache_dir / f"{entry}.affine.npy"
+        if not all(path.exists() for path in (affine, *paths.values())):
             prepared = apply_transforms(self.transform, case)
+            with atomic(affine) as file:
+                np.save(file, np.asarray(getattr(prepared["image"], "affine", np.eye(4))))
             for key, path in paths.items():
                 with atomic(path) as file:
                     np.save(file, prepared[key][0].to(STORED_AS[key]).numpy())
-        return {key: Stored(path, tuple(_mapped(path).shape)) for key, path in paths.items()}
+        stored = {key: Stored(path, tuple(_mapped(path).shape)) for key, path in paths.items()}
+        return stored | {"image": stored["image"]._replace(affine=_mapped(affine).numpy().copy())}
 
 
 def _mapped(path: Path) -> Tensor:

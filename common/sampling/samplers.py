@@ -45,25 +45,28 @@ class Sampler(nn.Module):
         self.patch_size, self.spacing = tuple(patch_size), tuple(spacing[-len(patch_size) :])
         self.affine, self.transform = affine or RandomAffine(), transform
 
-    def forward(self, pool: Pool) -> tuple[Tensor, Tensor | None]:
-        scan, site, on_structure = pool.sites.draw(self.batch_size)
+    def forward(self, pool: Pool, count: int | None = None) -> tuple[Tensor, Tensor | None]:
+        scan, site, on_structure = pool.sites.draw(count or self.batch_size)
         places = self._places(pool.images.shapes[scan], site, on_structure)
         image, label = self.cut(pool, scan, site, places)
         inside = torch.ones((), dtype=torch.bool, device=scan.device)
         for place in places:
             inside = inside & (place >= 0) & (place <= 1)
-        # Beyond the scan lies what inference pads with: zero, the mean intensity.
+        # Beyond the scan lies what inference pads with: zero.
         image, label = image * inside[:, None], None if label is None else label * inside
         return self.transform(image, label) if self.transform else (image, label)
 
     def cut(self, pool: Pool, scan: Tensor, site: Tensor, places: list[Tensor]) -> tuple[Tensor, Tensor | None]:
         raise NotImplementedError
 
+    def _offsets(self, count: int, positions: list[Tensor]) -> list[Tensor]:
+        """Each voxel's distance from its patch's centre, in millimetres along each axis."""
+        return self.affine(count, [position * mm for position, mm in zip(positions, self.spacing, strict=True)])
+
     def _places(self, shapes: Tensor, site: Tensor, on_structure: Tensor) -> list[Tensor]:
         """Where in its scan each voxel of each patch lies, along the patch's axes."""
         count, dims, device = len(site), len(self.patch_size), site.device
-        positions = centred_positions(self.patch_size, device)
-        offsets = self.affine(count, [position * mm for position, mm in zip(positions, self.spacing, strict=True)])
+        offsets = self._offsets(count, centred_positions(self.patch_size, device))
         places = []
         for axis, (side, mm, offset) in enumerate(zip(self.patch_size, self.spacing, offsets, strict=True), 3 - dims):
             size = shapes[:, axis]

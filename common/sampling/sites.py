@@ -37,12 +37,19 @@ def find_sites(
         labels: true or predicted class maps, for those scans that have one.
         allowed: which slices may be sampled, for those scans where not all may.
     """
+    places = {
+        scan: find_places(depth, labels.get(scan), (allowed or {}).get(scan), device) for scan, depth in depths.items()
+    }
+    return weigh_sites(places, foreground)
+
+
+def weigh_sites(places_by_scan: Mapping[int, list[Tensor]], foreground: float) -> Sites:
+    """From each scan's `find_places`."""
     groups: dict[bool, list[tuple[Tensor, Tensor]]] = {False: [], True: []}
-    for scan, depth in depths.items():
-        found = find_places(depth, labels.get(scan), (allowed or {}).get(scan), device)
+    for scan, found in places_by_scan.items():
         for on_structure, places in zip(groups, found, strict=True):
             if len(places):
-                groups[on_structure].append((torch.full((len(places),), scan, device=device), places))
+                groups[on_structure].append((torch.full((len(places),), scan, device=places.device), places))
     shares = {False: 1 - foreground, True: foreground} if groups[True] else {False: 1.0}
     return mix_sites([(_equally_likely(groups[kind], kind), share) for kind, share in shares.items()])
 

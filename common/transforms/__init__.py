@@ -19,8 +19,10 @@ from .largest_piece import KeepLargestPieced
 from .loading import LoadLabeld, LoadScand
 from .mixup import Mixup
 from .noise import Noise
+from .sagittal import RequireSagittald
 from .scan_grid import ToClassesd, ToScanGridd
 from .shift_scale_rotate import ShiftScaleRotate
+from .signal_level import ScaleSignald
 from .working_grid import ToWorkingGridd
 
 __all__ = [
@@ -41,6 +43,8 @@ __all__ = [
     "Mixup",
     "Noise",
     "RandEdgeReplacementd",
+    "RequireSagittald",
+    "ScaleSignald",
     "ShiftScaleRotate",
     "ToClassesd",
     "ToScanGridd",

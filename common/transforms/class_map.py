@@ -5,6 +5,7 @@ import torch
 from monai.data import MetaTensor
 from monai.transforms import MapTransform
 
+from ..data.grid import Grid
 from ..data.masks import bounding_box
 from .loading import current_grid
 
@@ -16,11 +17,11 @@ class ClassMapTransform(MapTransform):
         result = dict(data)
         for key in self.key_iterator(result):
             classes = data[key].as_tensor()[0].numpy().copy()
-            if (occupied := classes[bounding_box(classes)]).size:
-                self.clean(occupied, current_grid(data[key]).spacing)
+            if (occupied := classes[(box := bounding_box(classes))]).size:
+                self.clean(occupied, current_grid(data[key]).cropped(box), result)
             result[key] = MetaTensor(torch.from_numpy(classes)[None], meta=data[key].meta)
         return result
 
-    def clean(self, classes: np.ndarray, spacing: np.ndarray) -> None:
-        """Change `classes`, which is cut down to the box around its structures, in place."""
+    def clean(self, classes: np.ndarray, grid: Grid, data: dict) -> None:
+        """Change `classes`, which is cut down to the box around its structures, in place. It may add to `data`."""
         raise NotImplementedError

@@ -1,15 +1,18 @@
-from collections.abc import Iterable, Sequence
-from functools import reduce
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from monai.config import KeysCollection
-from scipy import ndimage
+from nibabel import affines
 
-from ..data.masks import bounding_box, connected_pieces
+from ..data.grid import Grid
+from ..data.laterality import Clue, Laterality, place_clue, recorded_clues, weigh
+from ..data.masks import any_of, bounding_box, connected_pieces, where
 from .class_map import ClassMapTransform
+from .joint import keep_joint
+from .loading import current_grid, source_of
 
+LATERALITY = "laterality"  # the key under which the verdict is added to the data
 LEAST_SEPARATION_MM = 25  # the compartments' centres lie about 45 mm apart, the halves of one about 15
-MOST_STRAY_MM = 20  # the fragments of a torn meniscus lie closer than this to its main piece
 ONE_SIDED_SHARE = 0.8
 LENGTH_WEIGHT = 4  # the usual difference in length, a fifth, counts as much as a lead of 0.8 in the votes
 DECISIVE_LEAD = 0.9  # no length outweighs this, for a medial meniscus may have been cut short
@@ -18,10 +21,10 @@ DECISIVE_LEAD = 0.9  # no length outweighs this, for a medial meniscus may have 
 class KeepCompartmentsd(ClassMapTransform):
     """Keep each knee structure in its own compartment, in class maps with sagittal slices first and the AP axis last.
 
-    One slice hardly shows whether it is lateral or medial, but the whole scan does. The compartments are found as two
-    clusters along the slice axis. The voxels' classes vote on which is lateral, so either knee works. Unless
-    the vote is decisive, being shorter from front to back counts too. Pieces far from the rest of their structure are
-    dropped. A scan that shows one compartment keeps the network's sides.
+    Pieces away from the joint are dropped, and the compartments are found as two clusters from side to side. One slice
+    hardly shows whether it is lateral or medial, but the whole scan does: the voxels' classes vote, and being shorter
+    from front to back counts too. That is weighed against what the scan's file says of its side, unless the data's
+    `side` settles it. A scan that shows one compartment keeps the network's sides.
 
     Args:
         pairs: the class indices (lateral, medial) of each structure that has both.
@@ -31,34 +34,50 @@ class KeepCompartmentsd(ClassMapTransform):
         super().__init__(keys)
         self.pairs = pairs
 
-    def clean(self, classes: np.ndarray, spacing: np.ndarray) -> None:
-        if not self.pairs:
+    def clean(self, classes: np.ndarray, grid: Grid, data: dict) -> None:
+        if not (found := any_of(classes, np.ravel(self.pairs)) if self.pairs else np.zeros(0)).any():
             return
-        voxels = _where(_any_of(classes, np.ravel(self.pairs)))
-        if (divide := _divide(np.bincount(voxels[0], minlength=len(classes)), spacing[0])) is not None:
-            called, first = classes[voxels], voxels[0] < divide
-            votes, length = np.subtract(*(self._describe(called[side], voxels[2][side]) for side in (first, ~first)))
-            lateral_first = votes >= np.clip(LENGTH_WEIGHT * length, -DECISIVE_LEAD, DECISIVE_LEAD)
-            for pair in self.pairs:
-                _assign_sides(classes, divide, *(pair if lateral_first else pair[::-1]))
-        for index in np.ravel(self.pairs).tolist():
-            _drop_strays(classes, index, spacing)
+        order = _axis_order(found, grid)
+        classes, grid = classes.transpose(order), Grid(tuple(np.take(grid.shape, order)), grid.affine[:, [*order, 3]])
+        keep_joint(classes, self.pairs, grid.spacing)
+        voxels = where(any_of(classes, np.ravel(self.pairs)))
+        if (divide := _divide(np.bincount(voxels[0], minlength=len(classes)), grid.spacing[0])) is None:
+            return
+        called, first = classes[voxels], voxels[0] < divide
+        votes, length = np.subtract(*(self._describe(called[side], voxels[2][side]) for side in (first, ~first)))
+        lead = votes - np.clip(LENGTH_WEIGHT * length, -DECISIVE_LEAD, DECISIVE_LEAD)
+        lateral_first = lead >= 0
+        if np.abs(grid.affine[:3, 0]).argmax() == 0:  # else the header does not say which way is right
+            first_is_right = bool(grid.affine[0, 0] < 0)
+            centre = affines.apply_affine(grid.affine, [axis.mean() for axis in voxels])
+            data[LATERALITY] = self._laterality(data, lead if first_is_right else -lead, centre[0])
+            lateral_first = (data[LATERALITY].side == "right") == first_is_right
+        for pair in self.pairs:
+            _assign_sides(classes, divide, *(pair if lateral_first else pair[::-1]))
 
     def _describe(self, called: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The share of a compartment's voxels that are called lateral, and the logarithm of its AP length."""
-        votes = _any_of(called, [lateral for lateral, _ in self.pairs]).mean()
+        votes = any_of(called, [lateral for lateral, _ in self.pairs]).mean()
         length = np.ptp(np.percentile(columns, (2, 98))) + 1
         return np.array([votes, np.log(length)])
 
+    def _laterality(self, data: Mapping, anatomy: float, right_mm: float) -> Laterality:
+        if data.get("side"):
+            return Laterality(data["side"])
+        clues = [Clue("its anatomy", float(anatomy))]
+        if case := source_of(data):
+            clues += [*recorded_clues(case), place_clue(current_grid(data[self.keys[0]]), right_mm)]
+        return weigh(clues)
 
-def _any_of(classes: np.ndarray, indices: Iterable[int]) -> np.ndarray:
-    """As `np.isin`, which is ten times as slow for a few values."""
-    return reduce(np.logical_or, (classes == int(index) for index in indices))
 
-
-def _where(mask: np.ndarray) -> tuple[np.ndarray, ...]:
-    """As `np.nonzero`, which is fast only along one axis."""
-    return np.unravel_index(np.flatnonzero(mask), mask.shape)
+def _axis_order(found: np.ndarray, grid: Grid) -> list[int]:
+    """With the axis across the knee first. Where `slice_axis` overruled the header, the joint is widest along it."""
+    order, by_header = [0, 1, 2], int(np.abs(grid.affine[0, :3] / grid.spacing).argmax())
+    if by_header:
+        spread = np.std(where(found), axis=1) * grid.spacing
+        if spread[by_header] > spread[0]:
+            order[0], order[by_header] = by_header, 0
+    return order
 
 
 def _divide(voxels: np.ndarray, spacing: float) -> int | None:
@@ -75,8 +94,8 @@ def _divide(voxels: np.ndarray, spacing: float) -> int | None:
 
 
 def _assign_sides(classes: np.ndarray, divide: int, first: int, second: int) -> None:
-    tissue = _any_of(classes, (first, second))
-    box, voxels = bounding_box(tissue), _where(tissue)
+    tissue = any_of(classes, (first, second))
+    box, voxels = bounding_box(tissue), where(tissue)
     if not voxels[0].size:
         return
     piece, in_first = connected_pieces(tissue[box])[tissue[box]], voxels[0] < divide
@@ -84,16 +103,3 @@ def _assign_sides(classes: np.ndarray, divide: int, first: int, second: int) -> 
     # A horn may reach across the middle, so pieces move whole, unless they join the two sides.
     in_first = np.where(np.maximum(share, 1 - share) >= ONE_SIDED_SHARE, share > 0.5, in_first)
     classes[voxels] = np.where(in_first, first, second)
-
-
-def _drop_strays(classes: np.ndarray, index: int, spacing: np.ndarray) -> None:
-    classes = classes[bounding_box(classes == index)]
-    if not classes.size:
-        return
-    pieces = connected_pieces(classes == index)
-    corners = np.array([[(span.start, span.stop) for span in box] for box in ndimage.find_objects(pieces)])
-    if len(corners) > 1:
-        main = corners[np.bincount(pieces[pieces > 0]).argmax() - 1]
-        gaps = np.maximum(corners[..., 0] - main[:, 1], main[:, 0] - corners[..., 1]).clip(0) * spacing
-        if (strays := np.linalg.norm(gaps, axis=1) > MOST_STRAY_MM).any():
-            classes[np.append(False, strays)[pieces]] = 0

@@ -20,11 +20,24 @@ class EdgeReplacement(nn.Module):
     Each is filled with a uniform random value from the range of the background pixels in a box: the part of the piece
     that could be erased, `margin` more columns outward, and one more row above and below. Every channel is filled, from
     its own range.
+
+    Args:
+        pairs: classes (lateral, medial) that are treated as one. A pseudo label may change sides in the middle of a
+            meniscus, and that seam is no end.
     """
 
-    def __init__(self, classes: Sequence[int], prob: float = 0.5, most: float = 0.3, margin: int = 5) -> None:
+    def __init__(
+        self,
+        classes: Sequence[int],
+        prob: float = 0.5,
+        most: float = 0.3,
+        margin: int = 5,
+        pairs: Sequence[Sequence[int]] = (),
+    ) -> None:
         super().__init__()
         self.classes, self.prob, self.most, self.margin = tuple(classes), prob, most, margin
+        joined = [tuple(pair) for pair in pairs if set(pair) <= set(classes)]
+        self.menisci = [*joined, *((index,) for index in classes if not any(index in pair for pair in joined))]
 
     def forward(self, image: Tensor, label: Tensor) -> tuple[Tensor, Tensor]:
         if not self.classes:
@@ -33,9 +46,10 @@ class EdgeReplacement(nn.Module):
         background = label <= 0  # pseudo labels mark unsure pixels with a negative class
         columns = torch.arange(label.shape[2], device=label.device)
         result, erased = image, torch.zeros_like(background)
-        for index in self.classes:
+        for indices in self.menisci:
+            meniscus = (label == indices[0]) | (label == indices[-1])
             for inward in (columns, columns.flip(0)):
-                cut, box = self._end(label == index, inward)
+                cut, box = self._end(meniscus, inward)
                 source = (box & background)[:, None]
                 low = torch.where(source, image, torch.inf).amin((2, 3), keepdim=True)
                 high = torch.where(source, image, -torch.inf).amax((2, 3), keepdim=True)

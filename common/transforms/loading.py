@@ -1,6 +1,7 @@
 """Reading scans and masks into MONAI data dictionaries."""
 
 from collections.abc import Hashable, Mapping
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -49,6 +50,15 @@ class LoadLabeld(MapTransform):
 def _case(data: Mapping, **keys: Hashable) -> Case:
     case = {role: str(data[key]) for role, key in keys.items()}
     return case | ({"volume": str(data["volume"])} if data.get("volume") is not None else {})
+
+
+def source_of(data: Mapping, key: Hashable = "image") -> Case | None:
+    """The case that a scan is read from, before or after it is loaded. None for one that came from no file."""
+    image = data.get(key)
+    path = image.meta.get("filename_or_obj") if isinstance(image, MetaTensor) else image
+    if not isinstance(path, str | Path):
+        return None
+    return {"image": str(path)} | {name: str(data[name]) for name in ("name", "volume") if data.get(name) is not None}
 
 
 def current_grid(image: MetaTensor) -> Grid:

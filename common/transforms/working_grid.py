@@ -18,11 +18,23 @@ class ToWorkingGridd(MapTransform):
     """Turn scans to `axcodes` and resample them to `spacing`, keeping their field of view.
 
     Separable interpolation makes this much faster than `Spacingd`, and `ToClassesd` undoes it exactly.
+
+    Args:
+        keep_thick_slices: leave slices that are thicker than `spacing` as they are. For a network that sees one slice
+            at a time, blends of two would only be harder.
     """
 
-    def __init__(self, keys: KeysCollection, axcodes: str, spacing: list[float], slice_axis: int | None = None) -> None:
+    def __init__(
+        self,
+        keys: KeysCollection,
+        axcodes: str,
+        spacing: list[float],
+        slice_axis: int | str | None = None,
+        keep_thick_slices: bool = False,
+    ) -> None:
         super().__init__(keys)
         self.axcodes, self.spacing, self.slice_axis = axcodes, spacing, slice_axis
+        self.keep_thick_slices = keep_thick_slices
 
     def __call__(self, data: Mapping) -> dict:
         result = dict(data)
@@ -32,7 +44,8 @@ class ToWorkingGridd(MapTransform):
             turned = Volume(image.as_tensor()[0].numpy(), grid.affine).turned(
                 grid.turn_to(self.axcodes, self.slice_axis)
             )
-            working = turned.grid.resized(turned.grid.shape_at(self.spacing))
+            depth, *sides = turned.grid.shape_at(self.spacing)
+            working = turned.grid.resized((min(depth, len(turned.array)) if self.keep_thick_slices else depth, *sides))
             if math.prod(working.shape) > MOST_VOXELS:
                 raise InputError(
                     f"{image.meta['filename_or_obj']} would be {working.shape} voxels at {self.spacing} mm; "

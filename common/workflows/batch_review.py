@@ -6,12 +6,14 @@ from pathlib import Path
 
 from ..data.cases import Case, case_name, without_label
 from ..data.grid import Volume
+from ..data.laterality import Laterality
 from ..data.masks import bounding_box
 from ..engine.run_folder import METRICS
 from ..engine.stage_run import SUMMARY, WEIGHTS
 from ..reports.batch import Batch, Entry, Model
 from ..reports.flags import Signs, piece_sizes, urgency
 from ..reports.gallery import Gallery, Shown
+from ..reports.origin import origin
 from ..reports.prediction import write_prediction_report
 from ..runtime.errors import as_path, listing
 from ..runtime.files import file_digest, read_json
@@ -28,7 +30,7 @@ class BatchReview:
         self.folder, self.model, self.gallery = folder, model, Gallery()
         self.entries: dict[str, Entry] = {}
 
-    def add(self, case: Case, path: Path, mask: Volume, doubt: Doubt) -> None:
+    def add(self, case: Case, path: Path, mask: Volume, doubt: Doubt, laterality: Laterality) -> None:
         """Take note of a mask that has been written to `path`."""
         name, inside, voxel_ml = case_name(case), mask.array[bounding_box(mask.array)], mask.grid.voxel_volume / 1000
         pieces = {structure: piece_sizes(inside == value) for structure, value in self.model.labels.items()}
@@ -39,6 +41,7 @@ class BatchReview:
             round(max(0, 1 - kept_ml / doubt.found_ml), 4) if doubt.found_ml else 0,
             {structure: round(sum(sizes) * voxel_ml, 6) for structure, sizes in found.items()},
             {structure: round(max(sizes) / sum(sizes), 4) for structure, sizes in found.items()},
+            *laterality,
         )
         self.entries[name] = Entry(without_label(case), path.name, file_digest(path), signs)
         self.gallery.offer(urgency(self.model.limits().flags(signs), signs), Shown(name, case, mask))
@@ -53,7 +56,7 @@ class BatchReview:
         batch.write()
         report = write_prediction_report(batch, self.gallery.kept)
         flagged = f"Masks that deserve a look: {listing(batch.flagged)}" if batch.flagged else "No mask is flagged"
-        print(f"{flagged}. See {report}")
+        print(*filter(None, [self.model.origin, f"{flagged}. See {report}"]), sep="\n")
 
 
 def describe_model(labels: Mapping[str, int]) -> Model:
@@ -67,7 +70,8 @@ def describe_model(labels: Mapping[str, int]) -> Model:
     config = {key: value for key, value in workflow.parser.get().items() if key != "_meta_"}
     digest = file_digest(weights)
     settings = json.loads(json.dumps(config | {"weights": weights, "weights_sha256": digest}, default=str))
-    return Model(dict(labels), list(plan.one_piece), plan.volumes_ml, digest, scores, trained_on, settings)
+    learnt_on = origin(workflow.parser.get("_meta_", {}))
+    return Model(dict(labels), list(plan.one_piece), plan.volumes_ml, digest, scores, trained_on, settings, learnt_on)
 
 
 def _training_of(weights: Path) -> tuple[dict | None, list[str]]:

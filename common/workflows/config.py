@@ -3,6 +3,7 @@
 import difflib
 import inspect
 import logging
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,6 +25,8 @@ ENTRY_POINTS = TRACKING_KEYS.union(
     {"displayable_configs", "use_click", "evaluator"},
 )
 CONFIG_SYNTAX = "$@%"  # MONAI runs or resolves a text that starts with one, in the metadata too
+COPY_PREFIX = "fewlabel_"  # of the package inside a packaged bundle
+OWN_CODE = re.compile(rf"^(?:common|{COPY_PREFIX}\w+)(?=\.)")
 FROM_THE_DATA = ("spacing", "patch_size")  # unless they are given, as in a finished run's config
 MODEL_PARTS = ("network_def", "preprocessing", "inferer", "postprocessing")
 
@@ -80,7 +83,7 @@ def check_options(declared_in: str) -> None:
                 f"Did you mean --{close[0]}?" if close else f"The options are at the top of the {declared_in} config."
             )
             raise InputError(f"Unknown option --{option}. {hint}".replace("::", "#"))
-    with _editing(workflow.parser):
+    with editing(workflow.parser):
         _read_text_as_declared(config, declared)
     _refuse_idle_options(config, declared)
 
@@ -99,7 +102,7 @@ def _refuse_idle_options(config: Mapping[str, Any], declared: Mapping[str, Any])
 
 
 @contextmanager
-def _editing(parser: ConfigParser) -> Iterator[None]:
+def editing(parser: ConfigParser) -> Iterator[None]:
     """Parse anew after a change, and only then: it discards all that MONAI has resolved so far."""
     before = repr(parser.get())
     yield
@@ -134,21 +137,37 @@ def adopt_trained_model(bundle_root: object) -> None:
     config, saved = workflow.parser.get(), read_json(trained)
     declared = ConfigParser(read_config(workflow.config_root_path, "inference"))
     declared.resolve_macro_and_relative_ids()
-    with _editing(workflow.parser):
+    with editing(workflow.parser):
         for key in (model_keys(saved) | {"plan", "volume"}) & saved.keys():
             if config.get(key) == declared.get(key):  # else the user has set it
                 config[key] = saved[key]
 
 
-def model_keys(config: Mapping[str, Any]) -> set[str]:
+def model_keys(config: Mapping[str, Any], parts: Sequence[str] = MODEL_PARTS) -> set[str]:
     """The keys that take a scan to its mask, and all that they refer to, short of the plan and the device."""
     keys: set[str] = set()
-    waiting = list(MODEL_PARTS)
+    waiting = list(parts)
     while waiting:
         if (key := waiting.pop()) not in keys | {"plan", "device", "bundle_root"}:
             keys.add(key)
             waiting += [reference.split("::")[0] for reference in _references(config[key])]
     return keys
+
+
+def renamed(config: Any, package: str) -> Any:
+    """A copy in which the project's classes are taken from `package`."""
+    if isinstance(config, list):
+        return [renamed(item, package) for item in config]
+    if not isinstance(config, dict):
+        return config
+    return {
+        key: OWN_CODE.sub(package, value) if is_target(key) else renamed(value, package)
+        for key, value in config.items()
+    }
+
+
+def is_target(id: str) -> bool:
+    return id.endswith("_target_")
 
 
 def _ids(config: Mapping[str, Any]) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
 from functools import cached_property, partial, reduce
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import torch
 from ignite.engine import Events
@@ -18,21 +18,21 @@ from tqdm import tqdm
 
 from ..data.cases import Case, case_name, folders_of
 from ..data.grid import Volume
+from ..data.laterality import Laterality, with_side
 from ..data.layouts import LABELS_FILE
 from ..data.reading import read_grid, read_mask
 from ..data.writing import mask_suffix, write_mask
 from ..frozen import freeze
 from ..runtime import ranks
 from ..runtime.devices import as_device, keep_freed_memory, uses_bfloat16
-from ..runtime.errors import InputError, as_flag, as_path
+from ..runtime.errors import InputError, as_flag, as_path, attempt
 from ..runtime.files import read_json, write_json
 from ..runtime.threads import map_ahead, thread_count
 from ..sampling.dataset import apply_transforms
+from ..transforms.compartments import LATERALITY
 from .batch_review import BatchReview, describe_model
 from .doubt import Doubt, measure_doubt
 from .evaluation import Row, score_case, summarise
-
-Result = TypeVar("Result")
 
 MOST_VOXELS_AHEAD = 2**28  # of the scans that are read before their turn, going by the first one's size
 
@@ -78,10 +78,10 @@ class ScanEvaluator(Evaluator):
         """It starts with the first iteration, so that handlers may load weights before."""
         cases = list(self.data_loader)
         threads, infer = self._threads(cases[0]), partial(self._infer, network=self._frozen())
-        with closing(map_ahead(partial(_attempt, self._read), cases, threads)) as read:
+        with closing(map_ahead(partial(attempt, self._read), cases, threads)) as read:
             # The network stays in this thread, because cuDNN keeps its choice of kernels for each thread apart.
-            inferred = (_attempt(infer, scan) for scan in read)
-            yield from map_ahead(partial(_attempt, self._finish), inferred, threads)
+            inferred = (attempt(infer, scan) for scan in read)
+            yield from map_ahead(partial(attempt, self._finish), inferred, threads)
 
     def _frozen(self) -> nn.Module:
         device = self.state.device
@@ -89,7 +89,7 @@ class ScanEvaluator(Evaluator):
 
     def _threads(self, first: Case) -> int:
         """For reading, and as many again for finishing. On a CPU the network needs the cores too."""
-        grid = _attempt(read_grid, first)
+        grid = attempt(read_grid, first)
         fitting = 1 if isinstance(grid, InputError) else MOST_VOXELS_AHEAD // math.prod(grid.shape)
         return max(1, min(fitting, thread_count() // (2 if self.state.device.type == "cpu" else 1)))
 
@@ -107,20 +107,13 @@ class ScanEvaluator(Evaluator):
         return Scan(scan.case, data, waiting, doubt)
 
     def _mask(self, scan: Scan) -> Volume:
-        mask = reduce(lambda data, transform: transform(data), scan.waiting, scan.data)["pred"]
+        scan.data.update(reduce(lambda data, transform: transform(data), scan.waiting, scan.data))
+        mask = scan.data["pred"]
         return Volume(mask.as_tensor()[0].cpu().numpy(), mask.affine.numpy())
 
     def _finish(self, scan: Scan) -> dict:
         """What becomes of a scan once the network is done with it. Several threads call it at once."""
         raise NotImplementedError
-
-
-def _attempt(function: Callable[[Any], Result], item: Any) -> Result | InputError:
-    """One scan's fault takes its place in the line, so that the scans behind it go on."""
-    try:
-        return item if isinstance(item, InputError) else function(item)
-    except InputError as error:
-        return InputError(str(error))  # without its traceback, which would keep the scan in memory
 
 
 class Predictor(ScanEvaluator):
@@ -130,12 +123,21 @@ class Predictor(ScanEvaluator):
     """
 
     def __init__(
-        self, output_dir: str | Path, overwrite: bool = False, mask_format: str = "nifti", **parts: Any
+        self,
+        output_dir: str | Path,
+        overwrite: bool = False,
+        mask_format: str = "nifti",
+        side: str | None = None,
+        **parts: Any,
     ) -> None:
         super().__init__(**parts)
-        self.cases = list(self.data_loader)
+        self.cases = with_side(list(self.data_loader), side)
         self.data_loader = ranks.share(self.cases)
         self.state.epoch_length = len(self.data_loader)
+        if side is not None and not any(
+            getattr(each, "pairs", ()) for each in self.postprocessing.flatten().transforms
+        ):
+            raise InputError("--side would have no effect: this model has no lateral and medial structures of a knee.")
         self.suffix = mask_suffix(mask_format, self.cases)
         self.output_dir, self.overwrite = as_path(output_dir, "output_dir"), as_flag(overwrite, "overwrite")
         self.model = describe_model(self.labels)
@@ -185,7 +187,7 @@ class Predictor(ScanEvaluator):
     def _finish(self, scan: Scan) -> dict:
         case, mask, path = scan.case, self._mask(scan), self._path(scan.case)
         write_mask(path, mask, Path(case["image"]), self.overwrite, self.labels, case.get("volume"))
-        self.review.add(case, path, mask, scan.doubt)
+        self.review.add(case, path, mask, scan.doubt, scan.data.get(LATERALITY, Laterality()))
         return {"mask": path}
 
     def _iteration(self, engine: Any, case: Any) -> dict:

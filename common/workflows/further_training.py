@@ -1,6 +1,5 @@
 """What a packaged model's train.json adds to its recipe, so that training goes on from that model."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -46,17 +45,12 @@ def continued_plan(plan: Plan, split: Split, shipped: Plan) -> Plan:
         raise InputError(
             f'The data set gives the structures other values than the model. Pass --labels "{renumbered}".'
         )
-    in_pieces = shipped.labels.keys() - set(shipped.one_piece)
-    one_piece = {name: plan.labels[name] for name in plan.one_piece if name not in in_pieces}
-    ends = {name: [*own, *shipped.volumes_ml.get(name, ())] for name, own in plan.volumes_ml.items()}
-    return replace(plan, one_piece=one_piece, volumes_ml={name: [min(each), max(each)] for name, each in ends.items()})
+    return plan.after(shipped)
 
 
-def successor_metadata(metadata: dict[str, Any], weights: Path | None, own_weights: Path) -> dict[str, Any]:
-    """A new model has none of the scores of the bundle's own, and credits that one only if it starts from it."""
-    earlier = [{"weights_sha256": file_digest(weights)}] if weights else []
-    if weights and weights.resolve() == own_weights.resolve():
-        earlier[0] |= {key: metadata[key] for key in CREDITS if key in metadata}
-        earlier += metadata.get("earlier_models", [])
+def successor_metadata(metadata: dict[str, Any], weights: Path | None, theirs: dict[str, Any]) -> dict[str, Any]:
+    """A new model has none of the scores of the bundle's own. It credits the starting `weights`, by `theirs`."""
+    credits = {key: theirs[key] for key in CREDITS if key in theirs}
+    earlier = [{"weights_sha256": file_digest(weights)} | credits, *theirs.get("earlier_models", [])] if weights else []
     kept = {key: value for key, value in metadata.items() if key not in (*CREDITS, "eval_metrics")}
     return kept | {"authors": AUTHORS_NOT_STATED, "earlier_models": earlier}

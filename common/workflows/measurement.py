@@ -12,8 +12,9 @@ from ..data.cases import Case
 from ..data.labels import MOST_STRUCTURES, as_labels, numbered_labels, values_in
 from ..data.layouts import LABELS_FILE, find_masks
 from ..data.reading import OTHER_SEGMENT, read_mask, segment_labels
+from ..data.structure_names import kind_of
 from ..data.structures import HINT
-from ..morphometry import Solid, columns_of, kind_of, measure_solids, solids_in, surface_of
+from ..morphometry import Solid, columns_of, measure_solids, solids_in, surface_of
 from ..morphometry.mesh import STL_TITLE
 from ..runtime.errors import InputError, as_flag, as_path, listing
 from ..runtime.files import read_json, write_bytes, write_csv, write_json

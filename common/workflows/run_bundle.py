@@ -8,7 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ..bundle_files import CODE, IS_COPY, code_files
+from ..bundle_files import CODE, IS_COPY, MODEL, code_files
 from ..data.cases import Case, case_digest
 from ..data.plan import Plan
 from ..engine.run_folder import RunFolder
@@ -17,11 +17,12 @@ from ..runtime.files import file_digest
 from ..runtime.ranks import map_shared
 from .config import CONFIG_SYNTAX, find_config, model_keys, read_config, running_workflow
 from .further_training import starting_weights, successor_metadata
+from .start import Start
 
 OF_THIS_MACHINE = ("bundle_root", "dataset_dir", "output_dir", "cache_dir", "device")
 OF_THIS_HARDWARE = ("compile", "graphs", "pool_gb")
 # A run may be continued after these have changed.
-INCIDENTAL = (*OF_THIS_MACHINE, *OF_THIS_HARDWARE, "val_interval", "trust_labels", "pretrained")
+INCIDENTAL = (*OF_THIS_MACHINE, *OF_THIS_HARDWARE, "val_interval", "trust_labels", "pretrained", "start")
 MULTI_GPU = "multi_gpu_train"
 MODEL_CARD, METHOD_PAGE = "docs/README.md", "docs/method.md"
 CASE_LISTS = (("train", "dataset"), ("train", "unlabeled_dataset"), ("validate", "dataset"))
@@ -35,6 +36,8 @@ def plan_run(
     unlabeled: Sequence[Case],
     in_channels: int = 1,
     pretrained: object = False,
+    start: Start | None = None,
+    generated_knees: int = 0,
 ) -> RunFolder:
     """Without `output_dir` the run works in the bundle's `runs`, and its result becomes the bundle's model."""
     workflow = running_workflow()
@@ -44,13 +47,19 @@ def plan_run(
     config = json.loads(json.dumps(workflow.parser.get(), default=str))
     metadata = config.pop("_meta_", {})
     config |= {"labels": plan.labels, "spacing": plan.spacing, "patch_size": plan.patch_size}
+    config |= {"start": start.name} if start else {}
 
     settings = _settings(config) | {"labelled scans": _digest(labeled), "unlabelled scans": _digest(unlabeled)}
+    weights = start.weights if start else starting_weights(pretrained)
+    of_this_bundle = weights and weights.resolve() == (root / MODEL).resolve()
+    theirs = start.metadata if start else deepcopy(metadata) if of_this_bundle else {}
     metadata["training_scans"] = {"labeled": len(labeled), "unlabeled": len(unlabeled)}
-    if weights := starting_weights(pretrained):
+    if generated := max(generated_knees, theirs.get("training_scans", {}).get("generated", 0)):
+        metadata["training_scans"]["generated"] = generated
+    if weights:
         settings["starting weights"] = file_digest(weights)
-    if "pretrained" in config:
-        metadata = successor_metadata(metadata, weights, root / "models/model.pt")
+    if start or "pretrained" in config:
+        metadata = successor_metadata(metadata, weights, theirs)
     configs = {
         "train": _training_config(config, read_config(source, "train")),
         "inference": _inference_config(config, read_config(source, "inference"), plan),
@@ -63,7 +72,7 @@ def plan_run(
     files |= _inherited_files(source.parent)
     if output_dir is not None:
         return RunFolder(as_path(output_dir, "output_dir"), settings, files)
-    earlier = root / "models/model.pt"  # in the name, so that training once more is a new run
+    earlier = root / MODEL  # in the name, so that training once more is a new run
     identity = json.dumps([settings, earlier.exists() and earlier.stat().st_mtime_ns], sort_keys=True)
     return RunFolder(root / "runs" / hashlib.sha256(identity.encode()).hexdigest()[:12], settings, files, root)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -37,18 +37,19 @@ class Labelling:
 
     Attributes:
         cleanup: dictionary transforms for the class map under the key `pred`.
+        spacing: named by stored configs. Each scan's own is used.
     """
 
     name: str
     source: Stage
     cleanup: Compose
-    spacing: Sequence[float]
+    spacing: Sequence[float] | None = field(default=None, kw_only=True)
 
     def run(self, workspace: Workspace, network: nn.Module) -> None:
         """See that each unlabelled scan has its file."""
 
         def conclude(scan: int, maps: list[Tensor]) -> dict[str, Tensor]:
-            return self.label(workspace, scan, [self._cleaned(classes) for classes in maps])._asdict()
+            return self.label(workspace, scan, [self._cleaned(workspace, scan, classes) for classes in maps])._asdict()
 
         paths = self.weights(workspace.folder.stage_dir(self.source.name))
         networks = [load_weights(deepcopy(network), path) for path in paths]
@@ -68,11 +69,11 @@ class Labelling:
         return workspace.folder.stage_dir(self.name) / f"{workspace.names[scan]}.npz"
 
     def read(self, workspace: Workspace, scan: int, *fields: str) -> list[Tensor]:
-        return [torch.from_numpy(read_array(self.path(workspace, scan), field)) for field in fields]
+        return [torch.from_numpy(read_array(self.path(workspace, scan), name)) for name in fields]
 
-    def _cleaned(self, classes: Tensor) -> Tensor:
-        volume = MetaTensor(classes[None], affine=torch.tensor([*self.spacing, 1.0]).diag())
-        return apply_transforms(self.cleanup, {"pred": volume})["pred"].as_tensor()[0]
+    def _cleaned(self, workspace: Workspace, scan: int, classes: Tensor) -> Tensor:
+        volume = MetaTensor(classes[None], affine=torch.tensor(workspace.images[scan].affine))
+        return apply_transforms(self.cleanup, workspace.cases[scan] | {"pred": volume})["pred"].as_tensor()[0]
 
 
 @dataclass
@@ -132,7 +133,8 @@ class SelfTraining(Stage):
     """A stage whose labelled patches also come from pseudo-labelled slices.
 
     Attributes:
-        labeled_share: of the patches that come from truly labelled scans; by default, their share of the slices.
+        labeled_share: of the patches that come from truly labelled scans, or are generated; by default, the labelled
+            scans' share of the slices.
     """
 
     pseudo_labels: Labelling
@@ -148,4 +150,5 @@ class SelfTraining(Stage):
         true_slices = sum(workspace.images[scan].shape[0] for scan in workspace.labeled)
         share = true_slices / (true_slices + sum(usable.values())) if self.labeled_share is None else self.labeled_share
         pseudo = workspace.source(scans, lambda scan: Marks(*read(scan, "classes", "usable")), 1 - share)
-        return [workspace.labeled_source(share), pseudo]
+        truth = super().labeled_sources(workspace, previous)
+        return [*(replace(source, share=share * source.share) for source in truth), pseudo]

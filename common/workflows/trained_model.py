@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from ..bundle_files import MODEL
+from ..bundle_files import trained_model
 from ..data.cases import Case
 from ..data.grid import Volume
 from ..engine.run_folder import METRICS
@@ -15,7 +15,7 @@ from ..engine.stage_run import WEIGHTS
 from ..engine.weights import load_weights
 from ..frozen import freeze
 from ..runtime.devices import uses_bfloat16
-from ..runtime.errors import InputError, as_path, plain_input_errors
+from ..runtime.errors import plain_input_errors
 from ..runtime.files import read_json
 from ..sampling.dataset import apply_transforms
 from ..transforms.scan_grid import likeliest_class
@@ -25,17 +25,10 @@ from .cst import CstSelector
 VIEWS = ((3, 0.7), (-5, 1.4))  # a shift in voxels, odd so that the networks' strides fall elsewhere, and a contrast
 
 
-def trained_run(run: object) -> Path:
-    path = as_path(run, "run")
-    if missing := [name for name in ("configs/inference.json", MODEL) if not (path / name).is_file()]:
-        raise InputError(f"{path} is not a finished run or an unzipped, trained bundle: it has no {missing[0]}.")
-    return path
-
-
 class TrainedModel:
     @plain_input_errors()
     def __init__(self, run: str | Path, device: str | None = None) -> None:
-        self.run = trained_run(run)
+        self.run = trained_model(run)
         options: dict = {"dataset#data": []} | ({} if device is None else {"device": device})
         workflow = open_workflow([self.run / "configs/inference.json"], workflow_type="infer", **options)
         self.evaluator = workflow.evaluator

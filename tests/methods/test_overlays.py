@@ -33,7 +33,7 @@ def parsed(bundle, *overlays):
 
 
 def stages(parser):
-    return parser.get_parsed_content("stages")
+    return [stage for stage in parser.get_parsed_content("stages") if stage.share]
 
 
 def kinds(module):
@@ -91,8 +91,7 @@ def test_a_short_stamp_run_keeps_enough_pretraining(steps, pretraining):
 
 
 def no_pretraining(ours, base):
-    assert share_steps(1000, stages(ours))[0] == 1 and stages(ours)[1].fresh
-    assert len(stages(ours)) == len(stages(base))
+    assert [stage.name for stage in stages(ours)] == [stage.name for stage in stages(base)[1:]]
 
 
 def no_augmentation(ours, base):
@@ -112,18 +111,18 @@ def no_era(ours, base):
 
 
 def no_pca(ours, base):
-    assert stages(ours)[0].method.prototype_loss is None is not stages(base)[0].method.prototype_loss
+    assert learning_from_both(ours).method.prototype_loss is None is not learning_from_both(base).method.prototype_loss
 
 
 def no_cst(ours, base):
-    first, second = stages(ours)
+    *_, first, second = stages(ours)
     assert type(second.pseudo_labels) is Labelling and second.pseudo_labels.source is first
-    assert first.share / second.share == stages(base)[0].share / sum(stage.share for stage in stages(base)[1:])
+    assert first.share / second.share == stages(base)[-3].share / sum(stage.share for stage in stages(base)[-2:])
 
 
 def threshold(value):
     def check(ours, base):
-        found, usual = (stages(parser)[1].pseudo_labels.selector.threshold for parser in (ours, base))
+        found, usual = (stages(parser)[-2].pseudo_labels.selector.threshold for parser in (ours, base))
         assert found == value != usual
 
     return check
@@ -131,7 +130,7 @@ def threshold(value):
 
 def in_place_of_era(*parts):
     def check(ours, base):
-        view, (u1, u3, _) = ours.get_parsed_content("edge_replacement"), stages(ours)
+        view, (*_, u1, u3, _) = ours.get_parsed_content("edge_replacement"), stages(ours)
         assert set(parts) <= kinds(view)
         for user in (u1.labeled, u1.method, u3.labeled):
             assert view in user.modules() and transforms.EdgeReplacement not in kinds(user)

@@ -8,7 +8,7 @@ from scipy import ndimage
 from common import phantoms
 from common.data.grid import Volume
 from common.data.reading import read_mask
-from common.morphometry import kind_of
+from common.data.structure_names import kind_of
 from tests.helpers import SHARED, noise
 from tests.morphometry.shapes import KNEE, LATERAL, MEDIAL, knee, measured, turn
 

@@ -16,7 +16,7 @@ from tests.helpers import ERANET, STAMP, refusal, train, workflow
 def test_a_run_leaves_each_stages_scores_and_each_slices_reliability(runs):
     stages = json.loads((runs[ERANET] / "metrics.json").read_text())["stages"]
     assert {name: stage["scores"]["scored_on"] for name, stage in stages.items()} == dict.fromkeys(
-        ["u1", "u3", "u4"], "validation"
+        ["pretrain", "u1", "u3", "u4"], "validation"
     )
     with (runs[ERANET] / "stages/select/reliability.csv").open() as file:
         rows = list(csv.DictReader(file))
@@ -36,7 +36,7 @@ def test_relabelling_changes_only_the_unreliable_slices(runs):
 
 def test_u3_samples_true_labels_and_reliable_slices_in_their_shares(datasets, tmp_path):
     trainer = workflow(ERANET, datasets[ERANET], tmp_path, labeled_share=0.25).trainer
-    stage, workspace, classes = trainer.stages[1], trainer._load_scans(), np.full((20, 64, 64), 2, np.uint8)
+    stage, workspace, classes = trainer.stages[2], trainer._load_scans(), np.full((20, 64, 64), 2, np.uint8)
     for scan, usable in {3: np.arange(20) == 7, 4: np.zeros(20, bool)}.items():
         write_arrays(stage.pseudo_labels.path(workspace, scan), {"classes": classes, "usable": usable})
     stage.pseudo_labels.run = lambda workspace, network: None
@@ -50,7 +50,7 @@ def test_u3_samples_true_labels_and_reliable_slices_in_their_shares(datasets, tm
 
 def test_a_plain_labelling_keeps_the_source_stages_prediction_of_whole_volumes(datasets, tmp_path):
     module = "common.workflows.self_training"
-    labelling = {"_target_": f"{module}.Labelling", "name": "labelling", "source": "@pretrain", "spacing": [1, 1, 1]}
+    labelling = {"_target_": f"{module}.Labelling", "name": "labelling", "source": "@pretrain"}
     again = {"_target_": f"{module}.SelfTraining", "name": "again", "share": 1, "labeled": "@labeled_patches"}
     again |= {"method": "@pretrain#method", "pseudo_labels": labelling | {"cleanup": {"_target_": "Compose"}}}
     trainer = workflow(STAMP, datasets[STAMP], tmp_path, stages=["@pretrain", again]).trainer

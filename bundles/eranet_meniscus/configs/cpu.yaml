@@ -1,5 +1,7 @@
-# For a CPU: smaller patches, at a spacing coarse enough for the structures to fit into them, and fewer steps.
+# For a CPU: a cheaper network, smaller patches at a spacing that lets the structures fit into them, and fewer steps.
 patch_voxels: 9216  # 96 x 96
+network_def::widths: [16, 32, 48, 64, 96]
+network_def::folded: true
 batch_size: 4
 max_steps: 8000
-u1::share: 1
+u1::snapshots: 3

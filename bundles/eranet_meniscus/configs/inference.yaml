@@ -7,6 +7,7 @@ output_dir: masks
 mask_format: nifti  # or nrrd, a 3D Slicer segmentation, or dicom, a DICOM SEG of a DICOM scan
 overwrite: false
 volume: null  # which to take from a 4D file or a DICOM folder of several series
+side: null  # left or right, if all the scans are of that knee; by default it is worked out for each
 device: {_target_: common.runtime.devices.best_device}
 precision: auto
 bundle_root: {_target_: common.workflows.config.bundle_root}
@@ -25,16 +26,18 @@ plan:
   one_piece: []
 knee: {_target_: common.data.knee.Knee, plan: "@plan", menisci: "@menisci"}
 context: {_target_: common.sampling.context_offsets, distances: "@context_mm", spacing: "$@plan.spacing"}
-normalisation: {_target_: NormalizeIntensityd, keys: image}
+normalisation: {_target_: common.transforms.ScaleSignald, keys: image}
 preprocessing:
   _target_: Compose
   transforms:
     - {_target_: common.transforms.LoadScand, keys: image}
+    - {_target_: common.transforms.RequireSagittald, keys: image, active: "$@knee.menisci and @slice_axis is None"}
     - _target_: common.transforms.ToWorkingGridd
       keys: image
       axcodes: "@axcodes"
       slice_axis: "@slice_axis"
       spacing: "$@plan.spacing"
+      keep_thick_slices: "$len(@context) == 1"
     - "@normalisation"
 network_def:
   _target_: common.networks.UNet
@@ -42,6 +45,7 @@ network_def:
   out_channels: "$@plan.classes"
   widths: [16, 32, 64, 128, 256]
   dropout: 0.0
+  folded: false
 inferer:
   _target_: common.inferers.SliceInferer
   patch_size: "$@plan.patch_size"
@@ -52,7 +56,7 @@ cleanup:
   _target_: Compose
   transforms:
     - {_target_: common.transforms.KeepCompartmentsd, keys: pred, pairs: "$@knee.pairs"}
-    - {_target_: common.transforms.KeepLargestPieced, keys: pred, classes: "$@knee.one_piece"}
+    - {_target_: common.transforms.KeepLargestPieced, keys: pred, classes: "$@knee.one_piece", joined: "$@plan.joined"}
 postprocessing:
   _target_: Compose
   transforms:
@@ -77,6 +81,7 @@ evaluator:
   output_dir: "@output_dir"
   overwrite: "@overwrite"
   mask_format: "@mask_format"
+  side: "@side"
 
 initialize:
   - {_target_: common.workflows.config.check_options, declared_in: inference}

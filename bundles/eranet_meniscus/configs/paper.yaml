@@ -22,14 +22,20 @@ labeled_view: "@edge_replacement"
 strong_view: "@edge_replacement"
 foreground: 0
 unlabeled_loss: {_target_: common.losses.SegmentationLoss, cross_entropy: 1}
-mean_teacher::unlabeled_weight::sharpness: 0  # constant
+mean_teacher::unlabeled_weight::peak: 1
+mean_teacher::deliver: student
 labeled_loss::pairs: []
 inferer::pairs: []
 mean_teacher::pseudo_labels: {_target_: common.losses.PseudoLabels}
 
 fresh: true
 labeled_share: null
+pretrain::share: 0
 u1::share: 1
+u3::share: 1
+u4::share: 1
+select::cleanup: {_target_: Compose}  # CST rates the network's own masks
+relabel::cleanup: {_target_: Compose}
 u4::labeled:  # without edge replacement
   _target_: common.sampling.SliceSampler
   batch_size: "$2 * @batch_size"

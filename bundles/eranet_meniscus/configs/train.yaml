@@ -3,20 +3,23 @@
 # Options
 dataset_dir: null
 output_dir: null  # by default the weights go to this bundle's models/
+start: null  # a model to train on from: a starter's name, a run or an unzipped bundle
 labeled: null  # use only the first N labelled scans' labels
 validation: null  # hold the last N labelled patients out, and score each stage on them; by default one in ten
 labels: null  # structure name to mask value, or a preset
 trust_labels: false  # accept labels that are empty, drawn on few slices, or partly outside their scans
 volume: null  # which to take from a 4D file or a DICOM folder of several series
 menisci: null  # the structures to treat as menisci; by default those whose name says so
-slice_axis: null  # an array axis; by default sagittal, by the header
+side: null  # left or right, if all the scans are of that knee; by default it is worked out for each
+generated_knees: null  # how many to learn from beside the labels; by default some, if `start` has learnt from any
+slice_axis: null  # an array axis, or thickest; by default sagittal, by the header
 context_mm: [2.5]  # the network also sees the slices this far away, on both sides
 spacing: null  # millimetres across slices, down and backward
 patch_size: null
 patch_voxels: 36864  # bounds the patch, and the spacing, that are taken from the data; 192 x 192
 max_steps: 12000
 batch_size: 12  # labelled slices a step, and as many unlabelled or pseudo-labelled
-learning_rate: 0.003
+learning_rate: 0.006
 seed: 0
 device: {_target_: common.runtime.devices.best_device}
 precision: auto
@@ -29,12 +32,16 @@ val_interval: 40
 bundle_root: {_target_: common.workflows.config.bundle_root}
 
 # Data
+start_model: {_target_: common.workflows.start.find_start, start: "@start"}
+start_plan: "$@start_model and @start_model.plan"
 split:
   _target_: common.data.split.split_dataset
   dataset_dir: "@dataset_dir"
   labeled: "@labeled"
   validation: "@validation"
   volume: "@volume"
+  side: "@side"
+  needs_labels: "$not (@generated_knees or @start_model and @start_model.learnt_generated)"
 structures:
   _target_: common.data.check.check_training
   split: "@split"
@@ -43,6 +50,7 @@ structures:
   validation: "@validate#dataset#data"
   labels: "@labels"
   trust_labels: "@trust_labels"
+  known: "$@start_plan and @start_plan.labels"
 axcodes: RIP
 plan:
   _target_: common.data.plan.plan_training
@@ -55,20 +63,23 @@ plan:
   spacing: "@spacing"
   patch_size: "@patch_size"
   patch_voxels: "@patch_voxels"
+  earlier: "@start_plan"
 
 # The model, from a file to its mask. A finished run's inference.json gets these parts.
 knee: {_target_: common.data.knee.Knee, plan: "@plan", menisci: "@menisci"}
 context: {_target_: common.sampling.context_offsets, distances: "@context_mm", spacing: "$@plan.spacing"}
-normalisation: {_target_: NormalizeIntensityd, keys: image}
+normalisation: {_target_: common.transforms.ScaleSignald, keys: image}
 preprocessing:
   _target_: Compose
   transforms:
     - {_target_: common.transforms.LoadScand, keys: image}
+    - {_target_: common.transforms.RequireSagittald, keys: image, active: "$@knee.menisci and @slice_axis is None"}
     - _target_: common.transforms.ToWorkingGridd
       keys: image
       axcodes: "@axcodes"
       slice_axis: "@slice_axis"
       spacing: "$@plan.spacing"
+      keep_thick_slices: "$len(@context) == 1"
     - "@normalisation"
 network_def:
   _target_: common.networks.UNet
@@ -76,6 +87,7 @@ network_def:
   out_channels: "$@plan.classes"
   widths: [16, 32, 64, 128, 256]
   dropout: 0.0
+  folded: false
 inferer:
   _target_: common.inferers.SliceInferer
   patch_size: "$@plan.patch_size"
@@ -86,20 +98,28 @@ cleanup:
   _target_: Compose
   transforms:
     - {_target_: common.transforms.KeepCompartmentsd, keys: pred, pairs: "$@knee.pairs"}
-    - {_target_: common.transforms.KeepLargestPieced, keys: pred, classes: "$@knee.one_piece"}
+    - {_target_: common.transforms.KeepLargestPieced, keys: pred, classes: "$@knee.one_piece", joined: "$@plan.joined"}
 postprocessing:
   _target_: Compose
   transforms:
     - {_target_: common.transforms.ToClassesd, keys: pred}
     - "@cleanup"
     - {_target_: common.transforms.ToScanGridd, keys: pred, labels: "$@plan.labels"}
-network: "@network_def"
+network:
+  _target_: common.workflows.start.started_network
+  network: "@network_def"
+  start: "@start_model"
+  labels: "$@plan.labels"
 
 # Views. Edge replacement needs a knee's slices to stay upright; other slices may turn any way.
 upright_view: {_target_: common.sampling.RandomAffine, rotate: [20], scale: 0.2, stretch: 0.1, elastic: 0.03}
 free_view: {_target_: common.sampling.RandomAffine, rotate: [180], flip: [0], scale: 0.3, stretch: 0.1, elastic: 0.04}
 weak_view: "$@upright_view if @knee.menisci else @free_view"
-edge_replacement: {_target_: common.transforms.EdgeReplacement, classes: "$@knee.menisci", prob: 0.5}
+edge_replacement:
+  _target_: common.transforms.EdgeReplacement
+  classes: "$@knee.menisci"
+  pairs: "$@knee.pairs"
+  prob: 0.5
 intensity_changes:
   _target_: common.transforms.Chain
   transforms:
@@ -130,6 +150,7 @@ unlabeled_slices:
   patch_size: "$@plan.patch_size"
   spacing: "$@plan.spacing"
   context: "@context"
+  foreground: "@foreground"
   affine: "@weak_view"
 mixed_slices:
   _target_: common.sampling.SliceSampler
@@ -140,10 +161,28 @@ mixed_slices:
   foreground: "@foreground"
   affine: "@weak_view"
   transform: "@labeled_view"
+knees_to_generate:
+  _target_: common.workflows.start.count_generated
+  knees: "@generated_knees"
+  start: "@start_model"
+  labels: "$@plan.labels"
+generated_slices:
+  _target_: common.synthesis.GeneratedKnees
+  _disabled_: "$not @knees_to_generate"
+  knees: "@knees_to_generate"
+  structures: "$list(@plan.labels)"
+  seed: "@seed"
+  batch_size: "@batch_size"
+  patch_size: "$@plan.patch_size"
+  spacing: "$@plan.spacing"
+  context: "@context"
+  foreground: 0.75
+  affine: "@upright_view"
+  transform: "@edge_replacement"
 
 # Learning
-optimizer: {_target_: torch.optim.AdamW, _mode_: callable, lr: "@learning_rate", weight_decay: 0.05}
-schedule: {_target_: common.schedules.WarmupCosine, warmup: 50}
+optimizer: {_target_: common.muon.Muon, _mode_: callable, lr: "@learning_rate", weight_decay: 0.05}
+schedule: {_target_: common.schedules.WarmupCosine, warmup: 50, whole_run: true}
 learner: {_target_: common.learner.Learner, optimizer: "@optimizer", schedule: "@schedule"}
 labeled_loss: {_target_: common.losses.SegmentationLoss, cross_entropy: 1, dice: 1, pairs: "$@knee.pairs"}
 unlabeled_loss: {_target_: common.losses.SegmentationLoss, cross_entropy: 1, dice: 1, pairs: "$@knee.pairs", sides: false}
@@ -152,17 +191,24 @@ mean_teacher:
   _target_: common.methods.MeanTeacher
   student: "@learner"  # U1
   teacher: {_target_: common.learner.AveragedTeacher, decay: 0.99}  # U2
-  pseudo_labels: {_target_: common.losses.PseudoLabels, threshold: 0.9, pairs: "$@knee.pairs"}
+  pseudo_labels: {_target_: common.losses.PseudoLabels, threshold: 0, pairs: "$@knee.pairs"}
   strong_view: "@strong_view"
   labeled_loss: "@labeled_loss"
   unlabeled_loss: "@unlabeled_loss"
-  unlabeled_weight: {_target_: common.schedules.GaussianRamp, peak: 1, sharpness: 5}
+  unlabeled_weight: {_target_: common.schedules.GaussianRamp, peak: 0.5, sharpness: 0}
   prototype_loss: {_target_: common.losses.PrototypeConsistencyLoss}
   prototype_weight: {_target_: common.schedules.GaussianRamp, peak: 0.1, sharpness: 10}
+  deliver: teacher
 
 # Algorithm 1
 fresh: false  # whether U3 and U4 start from random weights
 labeled_share: 0.5  # of the slices in U3 and U4
+pretrain:
+  _target_: common.engine.Stage
+  name: pretrain
+  share: "$0 if @start_model and not @train#dataset#data else 3"
+  method: "@supervised"
+  labeled: "@mixed_slices"
 u1:
   _target_: common.engine.Stage
   name: u1
@@ -177,11 +223,10 @@ select:
   source: "@u1"
   selector: {_target_: common.workflows.cst.CstSelector, threshold: 0.8}
   cleanup: "@cleanup"
-  spacing: "$@plan.spacing"
 u3:
   _target_: common.workflows.self_training.SelfTraining
   name: u3
-  share: 1
+  share: 2
   method: "@supervised"
   labeled: "@mixed_slices"
   pseudo_labels: "@select"
@@ -193,17 +238,16 @@ relabel:
   source: "@u3"
   earlier: "@select"
   cleanup: "@cleanup"
-  spacing: "$@plan.spacing"
 u4:
   _target_: common.workflows.self_training.SelfTraining
   name: u4
-  share: 1
+  share: 3
   method: "@supervised"
   labeled: "@mixed_slices"
   pseudo_labels: "@relabel"
   labeled_share: "@labeled_share"
   fresh: "@fresh"
-stages: ["@u1", "@u3", "@u4"]
+stages: ["@pretrain", "@u1", "@u3", "@u4"]
 
 # Workflow
 run_folder:
@@ -214,6 +258,8 @@ run_folder:
   in_channels: "$len(@context)"
   labeled: "@train#dataset#data"
   unlabeled: "@train#unlabeled_dataset#data"
+  start: "@start_model"
+  generated_knees: "@knees_to_generate"
 train:
   preprocessing:
     _target_: Compose
@@ -256,6 +302,8 @@ train:
     epoch_length: "@epoch_length"
     seed: "@seed"
     pool_gb: "@pool_gb"
+    started: "$@start_model is not None"
+    generated: "@generated_slices"
     validator: "@validate#evaluator"
     train_handlers: "@train#handlers"
 validate:
@@ -275,6 +323,7 @@ validate:
 
 initialize:
   - {_target_: common.workflows.config.check_options, declared_in: train}
+  - {_target_: common.workflows.start.adopt_start, start: "@start"}
   - {_target_: common.workflows.config.seed_weights, seed: "@seed"}
 training: "$@train#trainer.run()"
 run: "@training"

@@ -3,6 +3,7 @@
 # Options
 dataset_dir: null
 output_dir: null  # by default the weights go to this bundle's models/
+start: null  # a model to train on from: a starter's name, a run or an unzipped bundle
 labeled: null  # use only the first N labelled scans' labels
 validation: null  # hold the last N labelled patients out, and score each stage on them; by default one in ten
 labels: null  # structure name to mask value, or a preset
@@ -26,6 +27,8 @@ val_interval: 20
 bundle_root: {_target_: common.workflows.config.bundle_root}
 
 # Data
+start_model: {_target_: common.workflows.start.find_start, start: "@start"}
+start_plan: "$@start_model and @start_model.plan"
 split:
   _target_: common.data.split.split_dataset
   dataset_dir: "@dataset_dir"
@@ -41,6 +44,7 @@ structures:
   labels: "@labels"
   sole_structure: left_atrium
   trust_labels: "@trust_labels"
+  known: "$@start_plan and @start_plan.labels"
 axcodes: RAS
 plan:
   _target_: common.data.plan.plan_training
@@ -51,6 +55,7 @@ plan:
   spacing: "@spacing"
   patch_size: "@patch_size"
   patch_voxels: "@patch_voxels"
+  earlier: "@start_plan"
 
 # The model, from a file to its mask. A finished run's inference.json gets these parts.
 preprocessing:
@@ -74,7 +79,11 @@ postprocessing:
     - {_target_: common.transforms.ToClassesd, keys: pred}
     - {_target_: common.transforms.KeepLargestPieced, keys: pred, classes: "$@plan.classes_of(@plan.one_piece)"}
     - {_target_: common.transforms.ToScanGridd, keys: pred, labels: "$@plan.labels"}
-network: "@network_def"
+network:
+  _target_: common.workflows.start.started_network
+  network: "@network_def"
+  start: "@start_model"
+  labels: "$@plan.labels"
 
 # Views
 weak_view:
@@ -155,6 +164,7 @@ run_folder:
   plan: "@plan"
   labeled: "@train#dataset#data"
   unlabeled: "@train#unlabeled_dataset#data"
+  start: "@start_model"
 train:
   preprocessing:
     _target_: Compose
@@ -196,6 +206,7 @@ train:
     epoch_length: "@epoch_length"
     seed: "@seed"
     pool_gb: "@pool_gb"
+    started: "$@start_model is not None"
     validator: "@validate#evaluator"
     train_handlers: "@train#handlers"
 validate:
@@ -215,6 +226,7 @@ validate:
 
 initialize:
   - {_target_: common.workflows.config.check_options, declared_in: train}
+  - {_target_: common.workflows.start.adopt_start, start: "@start"}
   - {_target_: common.workflows.config.seed_weights, seed: "@seed"}
 training: "$@train#trainer.run()"
 run: "@training"

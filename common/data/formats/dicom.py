@@ -15,7 +15,7 @@ from .opened import LPS_TO_RAS, Opened, choose_volume
 TAGS = (
     *("SeriesInstanceUID", "SeriesNumber", "SeriesDescription", "EchoNumbers", "EchoTime", "InstanceNumber"),
     *("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "Rows", "Columns", "NumberOfFrames"),
-    *("PatientID", "SOPInstanceUID", "Modality"),
+    *("PatientID", "SOPInstanceUID", "Modality", "Laterality", "ImageLaterality"),
 )
 SEG_SUFFIX = ".seg.dcm"
 UNEVENNESS = 0.2  # of the gap between slices; positions are often stored with few digits

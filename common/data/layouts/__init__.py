@@ -6,15 +6,16 @@ from typing import NamedTuple
 from ...runtime.errors import InputError, as_path
 from ..cases import Case, case_name, extension, file_name
 from ..formats.dicom import SEG_SUFFIX, is_dicom, is_dicom_folder
-from .collection import Collection, named_labels
+from .collection import Collection, listed, named_labels
 from .files import masks_in, note_unread_folders, scans_in
 from .folders import atrial_challenge, decathlon, images_and_labels, side_by_side
 from .imorphics import imorphics
 from .manifest import MANIFEST_SUFFIXES, manifest, manifest_in
 
-__all__ = ["LABELS_FILE", "Collection", "find_collection", "find_masks", "find_scans", "named_labels"]
+__all__ = ["LABELS_FILE", "WITHOUT_LABELS", "Collection", "find_collection", "find_masks", "find_scans", "named_labels"]
 
 FORMATS = "NIfTI, NRRD, MetaImage or HDF5 files"
+WITHOUT_LABELS = "Knees need no labels if you train with --start knee."
 LABELS_FILE = "labels.json"  # prediction leaves the structures' names beside its masks
 
 
@@ -24,13 +25,17 @@ class Masks(NamedTuple):
     of_training: bool = False  # taken from a data set that has no test labels
 
 
-def find_collection(dataset_dir: object, volume: object = None) -> Collection:
+def find_collection(dataset_dir: object, volume: object = None, plain_scans: bool = False) -> Collection:
+    """With `plain_scans`, a folder of scans without any labels is a data set too."""
     root = _existing(dataset_dir, "dataset_dir")
     collection = _recognise(root, _choice(volume))
+    if collection is None and plain_scans:
+        return listed(root, {case["name"]: case for case in find_scans(root, volume)}, {}, None)
     if collection is None:
         raise InputError(
             f"No data set in {root}. Put scans in images/ and masks of the same names in labels/, "
-            "or give a manifest: a CSV file with the columns image and label."
+            "or give a manifest: a CSV file with the columns image and label. "
+            f"{WITHOUT_LABELS}"
         )
     note_unread_folders(root, [case for part in collection.parts for case in part])
     return collection

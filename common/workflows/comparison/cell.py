@@ -16,7 +16,7 @@ from ...runtime.files import read_json, write_json
 from ...runtime.threads import map_threads
 from ..evaluation import Row, score_case
 from ..prediction import predict
-from .recipes import Recipe
+from ..recipes import Recipe
 
 DISTANCES = ("hd95", "assd", "asd")
 

@@ -20,11 +20,11 @@ from ...reports.comparison import (
 )
 from ...runtime.claims import claim_folder
 from ...runtime.devices import as_device, best_device
-from ...runtime.errors import InputError, as_count, as_path, listing
+from ...runtime.errors import InputError, as_count, as_items, as_path, listing
 from ...runtime.files import write_json
+from ..recipes import Recipe, base_recipe, method_name
 from ..run_bundle import INCIDENTAL
 from .cell import Cell
-from .recipes import Recipe, base_recipe, method_name
 from .splits import Design, design_comparison
 from .workers import complete_cells
 
@@ -47,10 +47,12 @@ def compare(
 ) -> None:
     """The arguments are those of the command."""
     folder, jobs = as_path(output_dir, "output_dir"), as_count(jobs, "jobs")
-    counts = [None if count == "all" else as_count(count, "labeled") for count in _items(labeled, "labeled")]
+    counts = [None if count == "all" else as_count(count, "labeled") for count in as_items(labeled, "labeled")]
+    if "seed" in options:
+        raise InputError("This command sets --seed itself. Use --seeds.")
     seeds = _seeds(seeds)
     on_cpu = as_device(options.get("device") or best_device()).type == "cpu"
-    overlays = _default_overlays(folder, on_cpu) if overlays is None else list(map(str, _items(overlays, "overlays")))
+    overlays = _default_overlays(folder, on_cpu) if overlays is None else list(map(str, as_items(overlays, "overlays")))
 
     collection = find_collection(data, options.get("volume"))
     preset = {"labels": collection.labels} if isinstance(collection.labels, str) else {}
@@ -149,7 +151,7 @@ def _claimed(folder: Path, record: dict, digests: Mapping[str, str]) -> Iterator
 
 
 def _recipes(base: Recipe, methods: object) -> dict[str, Recipe]:
-    typed = [str(method) for method in _items(methods, "methods")]
+    typed = [str(method) for method in as_items(methods, "methods")]
     recipes = {method_name(method): base.with_overlays([method]) for method in typed}
     if len(recipes) < len(typed):
         raise InputError(f"Two of the methods {listing(typed)} have one name. Rename a file.")
@@ -162,20 +164,9 @@ def _default_overlays(folder: Path, on_cpu: bool) -> list[str]:
     return earlier if earlier in ([], ["cpu.yaml"]) else ["cpu.yaml"] * on_cpu
 
 
-def _items(value: object, option: str) -> list:
-    """Fire reads `a,b` as a tuple, but `a.yaml,b` as text."""
-    if isinstance(value, str):
-        parts = [part.strip(" '\"") for part in value.strip("[]").split(",")]
-        value = [int(part) if part.isdecimal() else part for part in parts if part]
-    items = list(value) if isinstance(value, list | tuple) else [value]
-    if not items or not all(isinstance(item, str | int | float | Path) and item is not True for item in items):
-        raise InputError(f"{option} needs one value, or several with commas between them; not {value!r}.")
-    return list(dict.fromkeys(items))
-
-
 def _seeds(seeds: object) -> Sequence[int]:
     if isinstance(seeds, list | tuple | str):
-        return [as_count(seed, "Each seed", least=0) for seed in _items(seeds, "seeds")]
+        return [as_count(seed, "Each seed", least=0) for seed in as_items(seeds, "seeds")]
     return range(as_count(seeds, "seeds"))
 
 

@@ -9,7 +9,7 @@ stages:
       _target_: common.methods.MeanTeacher
       student: "@learner"
       teacher: "@mean_teacher::teacher"
-      pseudo_labels: "@mean_teacher::pseudo_labels"
+      pseudo_labels: {_target_: common.losses.PseudoLabels, threshold: 0.9, pairs: "$@knee.pairs"}
       strong_view:
         _target_: common.transforms.Chain
         transforms: ["@intensity_changes", {_target_: common.transforms.CutMix}]

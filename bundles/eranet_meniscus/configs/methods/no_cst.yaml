@@ -1,5 +1,6 @@
 # Without conditional self-training: one stage on all of U1's pseudo labels takes the place of U3 and U4.
 stages:
+  - "@pretrain"
   - "@u1"
   - _target_: common.workflows.self_training.SelfTraining
     name: self_training
@@ -12,5 +13,4 @@ stages:
       _target_: common.workflows.self_training.Labelling
       name: labelling
       source: "@u1"
-      spacing: "$@plan.spacing"
       cleanup: "@cleanup"

@@ -1,4 +1,5 @@
 # RLSSS: a pretrained teacher labels for a new student, and learns from how that student does on the labels.
+schedule::whole_run: false  # the student starts afresh
 stages:
   - {_target_: common.engine.Stage, name: pretrain, share: 1, method: "@supervised", labeled: "@labeled_slices"}
   - _target_: common.engine.Stage

@@ -12,5 +12,4 @@ stages:
       _target_: common.workflows.self_training.Labelling
       name: labelling
       source: "@stages::0"
-      spacing: "$@plan.spacing"
       cleanup: "@cleanup"

@@ -12,7 +12,6 @@ stages:
       _target_: common.workflows.self_training.Labelling
       name: labelling
       source: "@stages::0"
-      spacing: "$@plan.spacing"
       cleanup:
         _target_: Compose
         transforms:

@@ -12,13 +12,13 @@ from typing import Any
 import yaml
 from monai.bundle import ConfigParser, ConfigWorkflow
 
-from ...bundle_files import bundle_config, shipped_bundles
-from ...runtime.errors import InputError, as_path, listing
-from ..config import open_workflow
-from ..run_bundle import INCIDENTAL
+from ..bundle_files import bundle_config, shipped_bundles
+from ..runtime.errors import InputError, as_path, listing
+from .config import open_workflow
+from .run_bundle import INCIDENTAL
 
 CONFIG_SUFFIXES = (".yaml", ".yml", ".json")
-SET_BY_COMPARE = {"seed": "--seeds", "dataset_dir": "DATA", "config_file": "--bundle and --overlays"}
+SET_BY_THE_VERB = {"dataset_dir": "DATA", "config_file": "--bundle and --overlays"}
 
 
 @dataclass(frozen=True)
@@ -72,8 +72,8 @@ def base_recipe(bundle: object, overlays: Sequence[str], options: Mapping[str, A
     found = [name for name in shipped_bundles() if str(bundle).lower() in (name, name.split("_")[0])]
     if not found:
         raise InputError(f"bundle must be {' or '.join(shipped_bundles())}, not {bundle!r}.")
-    for option in options.keys() & SET_BY_COMPARE.keys():
-        raise InputError(f"compare sets --{option} itself. Use {SET_BY_COMPARE[option]}.")
+    for option in options.keys() & SET_BY_THE_VERB.keys():
+        raise InputError(f"This command sets --{option} itself. Use {SET_BY_THE_VERB[option]}.")
     if short := [option for option in options if len(option) == 1]:  # Fire expands none where any option is taken
         raise InputError(f"Write the option -{short[0]} in full.")
     return Recipe(found[0], (), options).with_overlays(overlays)
