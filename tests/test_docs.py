@@ -68,6 +68,8 @@ def at_toy_size(words):
     if "training" in words:
         from_recipe = ".yaml" in words[words.index("--config_file") + 1]
         options = (TOY if from_recipe else {}) | SHORT
+    elif words[:2] == ["fewlabel", "train"]:
+        options = TOY | SHORT | ({"generated_knees": 1} if "knee" in words else {})
     else:
         options = TOY | SHORT | {"seeds": 1} if words[:2] == ["fewlabel", "compare"] else {}
     return [*words, *(f"--{key}={value}" for key, value in options.items())]

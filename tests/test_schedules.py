@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import pytest
 
@@ -22,3 +23,9 @@ from tests.helpers import clock
 )
 def test_values(schedule, step, value):
     assert schedule(clock(step, 6000)).item() == pytest.approx(value, rel=1e-5)
+
+
+def test_a_whole_runs_cosine_goes_on_where_the_stage_before_left_it():
+    later = replace(clock(1000, 2000), before=2000, after=2000)
+    assert WarmupCosine(whole_run=True)(later).item() == pytest.approx(0.5)
+    assert WarmupCosine(whole_run=True)(replace(later, before=0, after=4000)).item() == pytest.approx(0.933, abs=1e-3)

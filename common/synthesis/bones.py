@@ -60,7 +60,8 @@ def tibia(joint: Canvas, top: np.ndarray, sides: tuple[Compartment, Compartment]
     medially = 0.5 + 0.5 * np.tanh(x / 12)
     middle, depth = (a + (b - a) * medially for a, b in ((lateral.y, medial.y), (lateral.along, medial.along)))
     narrowing = 0.5 - 0.5 * np.tanh((z + draw(22, 34) + 6 * (1 - medially)) / draw(9, 16))
-    front = middle + depth + draw(1, 4) + (-z).clip(0, 14) * draw(0, 0.6) * (1.2 - medially) + z * draw(-0.1, 0.15)
+    shelf = draw(0.5, 4) + (1 - medially) * draw(0, 9)  # the lateral cartilage and horn stop well short of the edge
+    front = middle + depth + shelf + (-z).clip(0, 14) * draw(0, 0.6) * (1.2 - medially) + z * draw(-0.1, 0.15)
     back = middle - depth - draw(1, 4) - (1 - medially) * (-z).clip(0, 10) * draw(0.2, 0.8) + narrowing * draw(14, 26)
     width = medial.x + medial.across + draw(0, 2.5) - narrowing * draw(17, 23)
     level = np.square(np.square(x / width)) + np.abs((2 * y - front - back) / (front - back)) ** 3
@@ -73,7 +74,9 @@ def tibia(joint: Canvas, top: np.ndarray, sides: tuple[Compartment, Compartment]
             np.abs((x - side.x) / (side.across + 0.5)) ** 2.5
             + np.abs((y - side.y) / (side.along + draw(-1, 2.5))) ** 2.5
         )
-        layer = thickest * np.minimum(1 - draw(0.2, 0.5) * level, 5 * (1 - level))
+        # It ends on the eminence's flank, and sooner in front and behind, where the cruciates attach.
+        flank = 0.5 * (side.outward * x - draw(3.5, 7) - (y - side.y) ** 2 / draw(60, 110))
+        layer = thickest * np.minimum(np.minimum(1 - draw(0.2, 0.5) * level, 5 * (1 - level)), flank)
         cartilage = np.maximum(cartilage, layer * _wear(joint))
     return Bone(distance, np.where(z > top - draw(2.5, 5), cartilage, np.float32(-1)))
 
@@ -119,7 +122,7 @@ def femur(joint: Canvas, shin: Bone, sides: tuple[Compartment, Compartment]) -> 
 
 
 def paint_bone(canvas: Canvas, distance: np.ndarray, marrow: Tissue, inner_cortex: Tissue) -> None:
-    outer = canvas.draw(0.35, 0.9) + (np.abs(canvas.z) - 35).clip(0) * 0.07
+    outer = canvas.draw(0.35, 1.2) + (np.abs(canvas.z) - 35).clip(0) * 0.07
     canvas.paint(distance < 0, Tissue.CORTEX)
     canvas.paint(distance < -outer, inner_cortex)
     canvas.paint(distance < -outer - 0.4 - 2 * canvas.draw(0, 1) ** 2, marrow)

@@ -91,7 +91,7 @@ class GeneratedKnees(Sampler):
         signal = self.bias_field.alter(signal)
         # A patch of air or of dark bone is not the scan's measure.
         level = (signal.square().mean((2, 3), keepdim=True) + 0.01) / (signal.mean((2, 3), keepdim=True) + 0.03)
-        signal = signal * LEVEL / level * per_sample(signal, -0.5, 0.4).exp()
+        signal = signal * LEVEL / level
         # Motion and pulsation repeat a faint copy of the image along the phase direction.
         ghost = torch.where(per_sample(signal, 0, 1) < 0.5, signal.roll(11, 2), signal.roll(7, 3))
         signal = torch.lerp(signal, ghost, per_sample(signal, -0.4, 0.15).clamp(min=0))
@@ -99,7 +99,7 @@ class GeneratedKnees(Sampler):
         real, imaginary = sigma * torch.randn(2, *signal.shape, device=signal.device)
         image = self.blur.alter(torch.hypot(signal + real, imaginary))
         sharpened = image + uniform(-1, 1, sigma.shape, image.device).clamp(min=0) * (image - self.blur.alter(image))
-        return self.gamma.alter(sharpened.clamp(min=0))
+        return self.gamma.alter(sharpened.clamp(min=0)) * per_sample(image, -0.9, 0.5).exp()
 
 
 def _classes(structures: Sequence[tuple]) -> Tensor:

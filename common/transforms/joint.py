@@ -10,6 +10,7 @@ JOINT_MM = np.array([52, 42])  # how far from the joint's centre a piece's own m
 PLATEAU_MM, SLOPE = 9, 0.3  # how far above or below: at the centre, and more for each millimetre out
 MOST_ML = 7  # a piece that is larger than any meniscus or cartilage counts the less, the larger it is
 LEAST_ML = 0.1  # as good as none
+SPECK_ML = 0.02  # a fifth of a small horn on one slice
 CANDIDATES = 64
 
 
@@ -42,6 +43,14 @@ def keep_joint(classes: np.ndarray, pairs: Sequence[Sequence[int]], spacing: np.
 
     best = max(map(around, np.argsort(-weights)[:CANDIDATES]), key=score)
     classes[tuple(position[:, ~best[piece]])] = 0
+    _drop_lone_specks(classes[bounding_box(classes)], np.ravel(pairs), SPECK_ML * 1000 / spacing.prod())
+
+
+def _drop_lone_specks(classes: np.ndarray, indices: np.ndarray, least_voxels: float) -> None:
+    found = any_of(classes, indices)
+    group = connected_pieces(found)[found]
+    if (sizes := np.bincount(group, minlength=1)).max() >= least_voxels:
+        classes[found] *= sizes[group] >= least_voxels
 
 
 def _on_plateau(offsets: np.ndarray, reach: float = 1) -> np.ndarray:

@@ -30,7 +30,7 @@ ONLY = {
     "pretrain": {"stages": ["@pretrain"]},
     "meta_train": {"stages": ["@meta_train"]},
     "u1": {"stages": ["@u1"]},
-    "u3": {"stages": ["@u1", "@u3"], "u1#share": 0, "select#selector#threshold": 0},
+    "u3": {"stages": ["@u1", "@u3"], "u1#share": 1e-9, "select#selector#threshold": 0},
 }
 BASELINES = {
     "pretrain": training.supervised_patches,

@@ -25,6 +25,7 @@ def test_folding_keeps_each_block_together_and_unfolding_undoes_it():
         (VNet(1, 3, [4] * 5), (2, 1, 16, 32, 48)),
         (VNet(1, 3, [4] * 5, folded=False), (2, 1, 16, 32, 48)),
         (UNet(5, 3, [4] * 5), (2, 5, 32, 48)),
+        (UNet(5, 3, [4] * 5, folded=True), (2, 5, 32, 48)),
     ],
 )
 def test_logits_have_the_inputs_size_and_torchscript_agrees(network, shape):
@@ -49,3 +50,9 @@ def test_bfloat16_gradients_follow_float32_on_small_patches(shape):
 def test_an_untrained_folded_vnet_draws_no_checkerboard(prepare):
     blocks = fold(prepare(VNet(1, 3, widths=[4] * 5, dropout=0))(torch.randn(2, 1, 32, 32, 32))).unflatten(1, (3, 8))
     assert blocks.std(2).max() < 1e-6 < blocks.std(1).min()
+
+
+def test_an_untrained_folded_unet_draws_no_checkerboard_and_expects_background():
+    logits = UNet(1, 3, widths=[4] * 5, folded=True)(torch.randn(2, 1, 32, 32))
+    torch.testing.assert_close(logits[..., ::2, ::2], logits[..., 1::2, 1::2])
+    assert (logits.argmax(1) == 0).float().mean() > 0.9

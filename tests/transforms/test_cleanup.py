@@ -4,6 +4,7 @@ import torch
 from monai.data import MetaTensor
 
 from common import phantoms
+from common.data.grid import Volume
 from common.data.labels import to_classes
 from common.data.reading import read_mask
 from common.transforms import KeepCompartmentsd, KeepLargestPieced
@@ -13,9 +14,12 @@ PAIRS = [(1, 2), (3, 4)]
 OTHER_SIDE = np.array([0, 2, 1, 4, 3], np.uint8)
 
 
-def cleaned(transform, classes, affine=None):
-    volume = MetaTensor(torch.from_numpy(classes.astype(np.uint8))[None], affine=affine)
-    return transform({"pred": volume})["pred"].as_tensor()[0].numpy()
+def cleaned(transform, classes, affine=None, **case):
+    return transformed(transform, classes, affine, **case)["pred"].as_tensor()[0].numpy()
+
+
+def transformed(transform, classes, affine, **case):
+    return transform({"pred": MetaTensor(torch.from_numpy(classes.astype(np.uint8))[None], affine=affine)} | case)
 
 
 def test_only_the_chosen_classes_lose_their_smaller_pieces():
@@ -55,3 +59,68 @@ def test_a_clear_vote_stands_though_the_medial_side_is_cut_short():
     _, classes, affine = phantoms.knee(0)
     classes[..., :52][np.isin(classes[..., :52], (2, 4))] = 0
     np.testing.assert_array_equal(cleaned(KeepCompartmentsd("pred", PAIRS), classes, affine), classes)
+
+
+def test_a_large_false_piece_that_lies_alone_does_not_displace_a_joined_structure():
+    truth = np.zeros((20, 40, 40), np.uint8)
+    truth[5:10, 5:10, 5:10], truth[5:10, 10:15, 5:10] = 1, 2
+    found = truth.copy()
+    found[2:18, 22:38, 22:38] = 1
+    np.testing.assert_array_equal(cleaned(KeepLargestPieced("pred", [1, 2], joined=True), found), truth)
+    truth[:, 9] = 0  # the two no longer touch
+    np.testing.assert_array_equal(cleaned(KeepLargestPieced("pred", [1, 2], joined=True), truth), truth)
+
+
+@pytest.mark.parametrize("index", [1, 3])
+def test_a_false_piece_larger_than_the_structure_is_dropped_in_its_place(index):
+    _, truth, affine = phantoms.knee(0)
+    found = truth.copy()
+    found[4:36, :6, 20:60] = index
+    assert (found == index).sum() > 4 * (truth == index).sum()
+    np.testing.assert_array_equal(cleaned(KeepCompartmentsd("pred", PAIRS), found, affine), truth)
+
+
+@pytest.mark.parametrize("pairs", [PAIRS, PAIRS[:1]], ids=["with cartilage", "menisci alone"])
+def test_a_horn_stays_though_its_link_to_the_other_was_missed(pairs):
+    _, classes, affine = phantoms.knee(0)
+    classes[classes > 2 * len(pairs)] = 0
+    columns = np.flatnonzero((classes == 2).any((0, 1)))
+    body = classes[..., columns[0] + 7 : columns[-1] - 9]
+    assert body.shape[2] > 22
+    body[body == 2] = 0
+    np.testing.assert_array_equal(cleaned(KeepCompartmentsd("pred", pairs), classes, affine), classes)
+
+
+@pytest.mark.skipif(not SHARED.exists(), reason="needs real knees' shapes")
+def test_real_shapes_lose_nothing_and_keep_their_sides():
+    for path in sorted(SHARED.glob("data/knee_shapes/*.nii.gz"))[::3]:
+        mask = read_mask({"label": str(path)})
+        mask = mask.turned(mask.grid.turn_to("RIP"))
+        truth = to_classes(mask.array, phantoms.KNEE_LABELS)
+        assert (cleaned(KeepCompartmentsd("pred", PAIRS), truth, mask.affine) != truth).sum() < 0.005 * (
+            truth > 0
+        ).sum()
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_the_scanner_settles_an_unclear_anatomy_and_the_option_settles_all(side):
+    _, truth, affine = phantoms.knee(0, side=side)
+    transform, other = KeepCompartmentsd("pred", PAIRS), {"left": "right", "right": "left"}[side]
+    short = truth.copy()
+    short[..., :40], short[..., 66:] = 0, 0  # both compartments are then equally long
+    undecided = transformed(transform, np.minimum(short, OTHER_SIDE[short]), affine, image="scan.nii")
+    assert undecided["laterality"].side == side and np.array_equal(undecided["pred"][0], short)
+
+    elsewhere = affine.copy()
+    elsewhere[0, 3] -= np.sign(affine[0, 3]) * 180
+    contradicted = transformed(transform, truth, elsewhere, image="scan.nii")
+    assert np.array_equal(contradicted["pred"][0], truth) and "place in the scanner" in contradicted["laterality"].doubt
+    assert np.array_equal(cleaned(transform, truth, affine, image="scan.nii", side=other), OTHER_SIDE[truth])
+
+
+def test_compartments_are_found_in_coronal_slices_too():
+    _, truth, affine = phantoms.knee(0)
+    coronal = Volume(truth, affine).turned(np.array([[2, 1], [1, 1], [0, 1]]))
+    confused = coronal.array.copy()
+    confused[::4] = OTHER_SIDE[confused[::4]]
+    np.testing.assert_array_equal(cleaned(KeepCompartmentsd("pred", PAIRS), confused, coronal.affine), coronal.array)

@@ -125,3 +125,12 @@ def test_it_behaves_as_a_monai_transform():
     assert RandEdgeReplacementd(prob=0)(data)["label"] is label
     with pytest.raises(ValueError, match="Expected an image"):
         RandEdgeReplacementd()({"image": image[0], "label": label[0]})
+
+
+def test_a_seam_between_a_pseudo_labels_sides_is_no_end():
+    label = torch.zeros(64, 16, 48, dtype=torch.long)
+    label[:, 6:10, 4:24], label[:, 6:10, 24:44] = 1, 2
+    image = torch.rand(64, 1, 16, 48)
+    apart, paired = (EdgeReplacement([1, 2], prob=1, pairs=pairs)(image, label)[1] for pairs in ([], [(1, 2)]))
+    assert not apart[:, 6:10, 16:32].all()
+    assert paired[:, 6:10, 16:32].all() and not paired[:, 6:10, 4].all() and not paired[:, 6:10, 43].all()

@@ -1,7 +1,10 @@
-# For a CPU: a cheaper network, smaller patches at a spacing that lets the structures fit into them, and fewer steps.
+# For a CPU: a cheaper network, smaller patches at a spacing that lets the structures fit into them, and fewer steps
+# of an optimiser that makes more of each.
 patch_voxels: 9216  # 96 x 96
 network_def::widths: [16, 32, 48, 64, 96]
 network_def::folded: true
+optimizer::_target_: common.muon.Muon
+learning_rate: 0.006
 batch_size: 4
 max_steps: 8000
 u1::snapshots: 3

@@ -22,7 +22,6 @@ labeled_view: "@edge_replacement"
 strong_view: "@edge_replacement"
 foreground: 0
 unlabeled_loss: {_target_: common.losses.SegmentationLoss, cross_entropy: 1}
-mean_teacher::unlabeled_weight::peak: 1
 mean_teacher::deliver: student
 labeled_loss::pairs: []
 inferer::pairs: []

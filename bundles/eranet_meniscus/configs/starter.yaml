@@ -14,10 +14,12 @@ plan::earlier:
     medial_meniscus: [1.0, 4.5]
     lateral_tibial_cartilage: [1.2, 4.0]
     medial_tibial_cartilage: [1.2, 4.0]
-network_def::widths: [16, 32, 48, 64, 96]
+network_def::widths: [16, 32, 64, 96, 128]
 network_def::folded: true
 upright_view::scale: 0.15
 generated_slices::transform: null
+optimizer::_target_: common.muon.Muon
+learning_rate: 0.006
 batch_size: 4
-max_steps: 4000
+max_steps: 24000
 stages: ["@pretrain"]

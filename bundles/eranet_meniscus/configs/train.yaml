@@ -19,7 +19,7 @@ patch_size: null
 patch_voxels: 36864  # bounds the patch, and the spacing, that are taken from the data; 192 x 192
 max_steps: 12000
 batch_size: 12  # labelled slices a step, and as many unlabelled or pseudo-labelled
-learning_rate: 0.006
+learning_rate: 0.003
 seed: 0
 device: {_target_: common.runtime.devices.best_device}
 precision: auto
@@ -181,11 +181,21 @@ generated_slices:
   transform: "@edge_replacement"
 
 # Learning
-optimizer: {_target_: common.muon.Muon, _mode_: callable, lr: "@learning_rate", weight_decay: 0.05}
-schedule: {_target_: common.schedules.WarmupCosine, warmup: 50, whole_run: true}
+optimizer: {_target_: torch.optim.AdamW, _mode_: callable, lr: "@learning_rate", weight_decay: 0.05}
+schedule:
+  _target_: common.schedules.WarmupCosine
+  warmup: 50
+  peak: "$0.3 if @start_model else 1"  # the full rate would undo what a trained model knows
+  whole_run: true
 learner: {_target_: common.learner.Learner, optimizer: "@optimizer", schedule: "@schedule"}
-labeled_loss: {_target_: common.losses.SegmentationLoss, cross_entropy: 1, dice: 1, pairs: "$@knee.pairs"}
-unlabeled_loss: {_target_: common.losses.SegmentationLoss, cross_entropy: 1, dice: 1, pairs: "$@knee.pairs", sides: false}
+# Dice leans to the foreground where in doubt. So it counts less beside generated images, which leave real scans in
+# doubt, and not at all on the teacher's labels, where its lean would add up.
+labeled_loss:
+  _target_: common.losses.SegmentationLoss
+  cross_entropy: 1
+  dice: "$0.3 if @knees_to_generate else 1"
+  pairs: "$@knee.pairs"
+unlabeled_loss: {_target_: common.losses.SegmentationLoss, cross_entropy: 1, pairs: "$@knee.pairs", sides: false}
 supervised: {_target_: common.methods.Supervised, learner: "@learner", loss: "@labeled_loss"}
 mean_teacher:
   _target_: common.methods.MeanTeacher
@@ -195,7 +205,7 @@ mean_teacher:
   strong_view: "@strong_view"
   labeled_loss: "@labeled_loss"
   unlabeled_loss: "@unlabeled_loss"
-  unlabeled_weight: {_target_: common.schedules.GaussianRamp, peak: 0.5, sharpness: 0}
+  unlabeled_weight: {_target_: common.schedules.GaussianRamp, peak: 1, sharpness: 0}  # constant
   prototype_loss: {_target_: common.losses.PrototypeConsistencyLoss}
   prototype_weight: {_target_: common.schedules.GaussianRamp, peak: 0.1, sharpness: 10}
   deliver: teacher

@@ -14,7 +14,7 @@ stages:
         _target_: common.transforms.Chain
         transforms: ["@intensity_changes", {_target_: common.transforms.CutMix}]
       labeled_loss: "@labeled_loss"
-      unlabeled_loss: "@unlabeled_loss"
+      unlabeled_loss: {_target_: common.losses.SegmentationLoss, dice: 1, pairs: "$@knee.pairs", sides: false}
       unlabeled_weight: {_target_: common.schedules.GaussianRamp, peak: 1, sharpness: 5}
       prototype_loss: null
       prototype_weight: null

@@ -1,4 +1,4 @@
-# Without pretraining: that stage shrinks to one step, which is discarded, and the later ones get its steps.
+# Without pretraining: the later stage gets its steps.
 pretrain::share: 0
 meta_train::fresh: true
 meta_schedule: "@schedule"  # the rate for a network that starts from nothing

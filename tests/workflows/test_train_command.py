@@ -1,0 +1,46 @@
+import json
+
+import pytest
+import torch
+
+from common import phantoms
+from common.__main__ import main
+from tests.helpers import ERANET, STAMP, TOY, refusal
+from tests.methods.overlays import ball
+
+
+def trained(data, run, *words):
+    options = [f"--{key}={value}" for key, value in TOY.items()]
+    main(["train", str(data), f"--output_dir={run}", *options, *words])
+    return json.loads((run / "configs/train.json").read_text())
+
+
+@pytest.mark.parametrize(("bundle", "reason"), [(STAMP, "for 3D scans"), (ERANET, "for menisci")])
+def test_the_data_choose_the_bundle_and_a_cpu_its_size(datasets, tmp_path, capsys, bundle, reason):
+    config = trained(datasets[bundle], tmp_path)
+    assert f"Training {bundle} {reason}, on cpu" in capsys.readouterr().out
+    assert config["patch_voxels"] == {STAMP: 196608, ERANET: 9216}[bundle] and config.get("slice_axis") is None
+
+
+def test_thick_slices_of_anything_go_to_eranet_along_their_own_axis(tmp_path):
+    data = phantoms.write_dataset(
+        tmp_path / "data", lambda seed: ball(seed, (1, 1, 8)), {"ball": 1}, labeled=2, unlabeled=1, test=0
+    )
+    config = trained(data, tmp_path / "run", "--overlays=no_pca", "--seed=3")
+    assert (config["slice_axis"], config["spacing"], config["seed"]) == ("thickest", [8, 1, 1], 3)
+    assert config["mean_teacher"]["prototype_loss"] is None and config["network_def"]["folded"]
+
+
+@pytest.mark.parametrize("bundle", [STAMP, ERANET])
+def test_a_run_is_a_start_with_its_own_network_and_plan(datasets, runs, tmp_path, bundle):
+    config = trained(datasets[bundle], tmp_path, f"--start={runs[bundle]}", "--learning_rate=1e-6")
+    earlier = json.loads((runs[bundle] / "configs/train.json").read_text())
+    assert all(config[key] == earlier[key] for key in ("network_def", "spacing", "labels"))
+    ours, theirs = (torch.load(run / "models/model.pt")["head.weight"] for run in (tmp_path, runs[bundle]))
+    torch.testing.assert_close(ours, theirs, atol=1e-3, rtol=0)
+
+
+def test_slips_are_named(datasets, tmp_path):
+    assert "Did you mean --max_steps" in refusal(trained, datasets[STAMP], tmp_path, "--max_step=3")
+    assert "DATA needs a path" in refusal(main, ["train"])
+    assert "bundle must be" in refusal(trained, datasets[STAMP], tmp_path, "--bundle=unet")
