@@ -32,6 +32,7 @@ bench: install
 # DATA holds the four data sets of docs/results.md. Each line adds to its table, the most informative first.
 compare = $(BIN)/fewlabel compare "$(or $(DATA),$(error Give the folder of the data sets as DATA=DIR))/$(1)" --output_dir "$@/$(1)" $(OPTIONS)
 ACDC := --bundle eranet --slice_axis 2
+EQUAL_TIME := --methods default,labels_only+docs/equal_time.yaml --against labels_only+equal_time
 SMALL := --overlays docs/small_stamp.yaml
 
 study: install
@@ -50,7 +51,7 @@ study-cpu: install
 	$(call compare,la2018) --device cpu $(SMALL) --seeds 1 --labeled 2
 	$(call compare,hippocampus) --device cpu $(SMALL) --seeds 1 --labeled 2,8
 	$(call compare,heart) --device cpu $(SMALL) --seeds 1 --labeled 3
-	$(call compare,acdc) --device cpu $(ACDC) --seeds 1 --labeled 14
+	$(call compare,acdc) --device cpu $(ACDC) --seeds 2 --labeled 2,6,14 $(EQUAL_TIME)
 
 test: install
 	$(BIN)/pytest

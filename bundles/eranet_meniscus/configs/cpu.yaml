@@ -6,5 +6,5 @@ network_def::folded: true
 optimizer::_target_: common.muon.Muon
 learning_rate: 0.006
 batch_size: 4
-max_steps: 8000
+max_steps: 6000
 u1::snapshots: 3

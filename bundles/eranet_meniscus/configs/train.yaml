@@ -222,7 +222,7 @@ pretrain:
 u1:
   _target_: common.engine.Stage
   name: u1
-  share: 2
+  share: 3
   method: "@mean_teacher"
   labeled: "@labeled_slices"
   unlabeled: "@unlabeled_slices"
@@ -236,7 +236,7 @@ select:
 u3:
   _target_: common.workflows.self_training.SelfTraining
   name: u3
-  share: 2
+  share: 1
   method: "@supervised"
   labeled: "@mixed_slices"
   pseudo_labels: "@select"
@@ -251,7 +251,7 @@ relabel:
 u4:
   _target_: common.workflows.self_training.SelfTraining
   name: u4
-  share: 3
+  share: 2
   method: "@supervised"
   labeled: "@mixed_slices"
   pseudo_labels: "@relabel"
