@@ -1,5 +1,6 @@
 """The `fewlabel` command line."""
 
+import sys
 from collections.abc import Callable
 from functools import partial, wraps
 from importlib import import_module
@@ -26,9 +27,15 @@ def main(arguments: list[str] | None = None) -> None:
 
     names = [module.name for module in iter_modules(commands.__path__)]
     verbs = {name: deferred(getattr(import_module(f"{commands.__name__}.{name}"), name)) for name in names}
-    fire.Fire(verbs, arguments, name="fewlabel")
+    fire.Fire(verbs, list(map(_whole, sys.argv[1:] if arguments is None else arguments)), name="fewlabel")
     for call in chosen:
         call()
+
+
+def _whole(argument: str) -> str:
+    """Fire reads a value as Python, and would take all from a # on for a comment."""
+    option, equals, value = argument.partition("=") if argument.startswith("--") else ("", "", argument)
+    return option + equals + repr(value) if "#" in value and value[0] not in "[{\"'" else argument
 
 
 if __name__ == "__main__":

@@ -12,7 +12,9 @@ from torch.nn import functional
 
 from .data.plan import PATCH_MULTIPLE
 from .losses.sides import Pairs, pool_sides
-from .runtime.devices import autocast, channels_last, uses_bfloat16
+from .runtime.devices import autocast, channels_last, has_onednn, uses_bfloat16
+
+MOST_UNROLLED_VOXELS = 2**21
 
 
 class WholeScanInferer(Inferer):
@@ -31,6 +33,8 @@ class WholeScanInferer(Inferer):
     def __call__(self, inputs: Tensor, network: Callable[..., Tensor], *args: Any, **kwargs: Any) -> Tensor:
         padded, crop = pad_for_network(convert_to_tensor(inputs, track_meta=False), self.patch_size)
         forward = fast_forward(network, self.precision)
+        if padded.is_cpu and not has_onednn():
+            self.most_voxels = min(self.most_voxels, MOST_UNROLLED_VOXELS)
         while True:
             window = self._window(padded.shape[2:])
             try:

@@ -10,13 +10,15 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..runtime.files import file_digest
-from .formats.dicom import dicom_files, patient_key
+from .formats.dicom import patient_id
+from .formats.dicom_files import SEG_SUFFIX, dicom_files
 from .formats.hdf5 import ATRIAL_H5
 
 Case = dict[str, str]
 
-MASK_EXTENSIONS = (".seg.nrrd", ".seg", ".mat")
-EXTENSIONS = (*MASK_EXTENSIONS, ".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd", ".h5", ".hdf5", ".im")
+MASK_EXTENSIONS = (".seg.nrrd", SEG_SUFFIX, ".seg", ".mat")
+NIBABEL_EXTENSIONS = (".nii.gz", ".nii", ".mgz", ".mgh", ".hdr")  # the last has its voxels in an .img
+EXTENSIONS = (*MASK_EXTENSIONS, *NIBABEL_EXTENSIONS, ".nrrd", ".nhdr", ".mha", ".mhd", ".h5", ".hdf5", ".im")
 NAMED_BY_FOLDER = (ATRIAL_H5, "lgemri.nrrd", "laendo.nrrd")
 NO_LABELLED_SCANS = "There are no labelled scans to train on. Pass --dataset_dir DATA."
 
@@ -33,7 +35,8 @@ def file_name(path: str | Path) -> str:
     path = Path(path)
     if path.name.lower() in NAMED_BY_FOLDER:
         return path.parent.name
-    return path.name[: len(path.name) - len(extension(path))]
+    ending = extension(path) or (path.suffix if path.suffix.lower() in (".dcm", ".img") else "")
+    return path.name[: len(path.name) - len(ending)]
 
 
 def case_name(case: Case) -> str:
@@ -50,12 +53,20 @@ def folders_of(cases: Iterable[Case]) -> set[Path]:
 
 
 def patients_of(cases: list[Case]) -> list[str]:
-    """Each case's patient: as given, else from its DICOM header, else its name less a visit, frame or side."""
+    """Each case's patient: as given, else from its DICOM header, else its name less a visit, frame or side.
+
+    A patient who is known by a header is called after their first case, so that no ID is ever stored or shown.
+    """
     headers = [None if "patient" in case else _header_patient(Path(case["image"])) for case in cases]
     if len(set(headers) - {None}) == 1:  # anonymisers often give everyone one ID
         headers = [None] * len(cases)
+    firsts = {
+        header: f"the patient of {case_name(case)}"
+        for case, header in reversed([*zip(cases, headers, strict=True)])
+        if header
+    }
     return [
-        case.get("patient") or header or _SCAN_OF_PATIENT.sub("", case_name(case))
+        case.get("patient") or firsts.get(header or "") or _SCAN_OF_PATIENT.sub("", case_name(case))
         for case, header in zip(cases, headers, strict=True)
     ]
 
@@ -66,16 +77,24 @@ def case_digest(case: Case) -> str:
     return hashlib.sha256(repr((case.get("volume"), [file_digest(file) for file in files])).encode()).hexdigest()
 
 
+def scan_stamp(case: Case) -> str:
+    """Changes when the scan's files do, and is known without reading them."""
+    states = [(state.st_size, state.st_mtime_ns) for state in map(Path.stat, _files_of(Path(case["image"])))]
+    return hashlib.sha256(repr(states).encode()).hexdigest()[:16]
+
+
 def _header_patient(path: Path) -> str | None:
     try:
-        return patient_key(path) if path.is_dir() else None
+        return patient_id(path) if path.is_dir() else None
     except Exception:
         return None  # the check names a damaged folder, with all other faults
 
 
 def _files_of(path: Path) -> list[Path]:
     if path.is_dir():
-        return dicom_files(path)
+        return dicom_files(path) or sorted(filter(extension, path.glob("[!.]*")))
+    if extension(path) == ".hdr":
+        return [path, *filter(Path.is_file, [path.with_suffix(".img")])]
     if extension(path) in (".mhd", ".nhdr") and (match := _DATA_FILE.search(path.read_bytes())):
         return [path, *filter(Path.is_file, [path.parent / match[1].decode()])]
     return [path]

@@ -1,5 +1,6 @@
 """Finding what would spoil training, before it starts."""
 
+import difflib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,17 +10,19 @@ import numpy as np
 from scipy import ndimage
 
 from ..runtime import ranks
-from ..runtime.errors import InputError, listing
+from ..runtime.errors import InputError, attempt, listing
 from ..runtime.threads import map_threads
+from .agreement import disagreement
 from .cases import NO_LABELLED_SCANS, Case, case_name, patients_of, without_label
 from .grid import Grid, Volume, mask_onto
-from .labels import MOST_STRUCTURES, values_in
+from .labels import MOST_STRUCTURES, numbered_labels, values_in
 from .masks import bounding_box, slice_areas
-from .reading import read_image, read_mask
+from .reading import read_ignored, read_image, read_mask
 from .split import Split
 from .structures import choose_structures
 
 MOST_MASK_LEVELS = 8
+LEVEL_SAMPLES = 20_000
 FEW_SLICES = 5
 ODD_VOXEL_SIZE = 4  # times larger or smaller than the median scan's
 
@@ -37,6 +40,7 @@ class Findings:
 class Inspection(Findings):
     grid: Grid | None = None
     content: tuple | None = None  # the same for the same voxels, in any file and axis order
+    levels: int = 0  # of a sample of the scan's voxels
     values: set[int] = field(default_factory=set)
     slices: np.ndarray = field(default_factory=lambda: np.zeros(3))  # that the label touches, along each axis
     extents: np.ndarray = field(default_factory=lambda: np.zeros(3))  # the same in millimetres
@@ -78,7 +82,7 @@ def settle(report: Report, trust_labels: bool) -> None:
         print(f"note: {note}")
     if problems := report.problems + ([] if trust_labels else report.doubts):
         hint = (
-            ["If such labels are right as they are, pass --trust_labels."] if report.doubts and not trust_labels else []
+            ["If such files are right as they are, pass --trust_labels."] if report.doubts and not trust_labels else []
         )
         raise InputError("\n  ".join(["The data would spoil training:", *problems, *hint]))
 
@@ -94,13 +98,15 @@ def check_split(
     for part, inspections in report.inspections.items():
         for inspection in inspections:
             (report.notes if part == "test" else report.problems).extend(inspection.problems)
-            report.doubts += inspection.doubts
+            (report.notes if part == "test" else report.doubts).extend(inspection.doubts)
             report.notes += inspection.notes
     everything = [(part, *pair) for part in parts for pair in zip(parts[part], report.inspections[part], strict=True)]
     _find_leaks(everything, report)
     report.notes += _odd_spacings([(case, each.grid) for _, case, each in everything if each.grid])
     sound = [case for part, case, each in everything if part == "labelled" and each.values and not each.problems]
-    if sound or not split.labeled:
+    if not split.labeled and labels is None:
+        pass  # there are no structures to find
+    elif sound or not split.labeled:
         try:
             report.labels = choose_structures(sound, labels, split.labels, sole_structure, known)
         except InputError as error:
@@ -114,14 +120,22 @@ def check_split(
 
 
 def inspect(case: Case) -> Inspection:
+    found = attempt(_inspect, case, case["image"])
+    return Inspection(problems=[str(found)]) if isinstance(found, InputError) else found
+
+
+def _inspect(case: Case) -> Inspection:
     found = Inspection()
     try:
         image = read_image(case)
         voxels = image.array.ravel("K")
         found.grid = image.grid
         found.content = (*sorted(image.array.shape), int(voxels.view(np.uint32).sum(dtype=np.uint64)))
+        found.levels = len(np.unique(voxels[:: len(voxels) // LEVEL_SAMPLES | 1]))
         if "label" in case:
             _inspect_label(case, image, found)
+        if found.levels <= MOST_MASK_LEVELS:
+            found.doubts.append(f"{case['image']} has only {found.levels} different values. Is it a mask, not a scan?")
     except InputError as error:
         found.problems.append(str(error))
     return found
@@ -130,14 +144,27 @@ def inspect(case: Case) -> Inspection:
 def _inspect_label(case: Case, image: Volume, found: Inspection) -> None:
     path, mask = case["label"], read_mask(case)
     found.values = values_in(mask.array)
-    levels = len(np.unique(image.array[::3, ::3, ::3]))
-    if len(found.values) > MOST_STRUCTURES or levels <= MOST_MASK_LEVELS < len(found.values):
+    if len(found.values) > MOST_STRUCTURES or found.levels <= MOST_MASK_LEVELS < len(found.values):
         raise InputError(
             f"{path} has {len(found.values)} different values. Are image and label swapped, or was it interpolated?"
         )
     if not found.values:
         found.doubts.append(f"{path} is empty. Remove it, and its scan counts as unlabelled.")
         return
+    if read_ignored(case):
+        raise InputError(
+            f"{path} has voxels marked `ignore`. Training would take them for background, so it needs whole labels. "
+            "Complete the label, or remove it."
+        )
+    if reason := disagreement(mask, image.grid):
+        found.doubts.append(f"{path} has the size of its scan, but {reason}. Give it the header of its scan.")
+    corners = mask.array[:: len(mask.array) - 1 or 1, :: mask.array.shape[1] - 1 or 1, :: mask.array.shape[2] - 1 or 1]
+    if (
+        corners.all()
+        and not np.all(mask.array)
+        and mask.grid.turned(mask.grid.turn_onto(image.grid)).matches(image.grid)
+    ):
+        found.doubts.append(f"{path} fills every corner of its scan. Is it inverted? The background must be 0.")
     on_scan = mask_onto(mask, image.grid, path)
     inside = (
         np.count_nonzero(on_scan) * image.grid.voxel_volume / (np.count_nonzero(mask.array) * mask.grid.voxel_volume)
@@ -184,12 +211,24 @@ def _unlike_the_rest(masks: list[tuple[Case, Inspection]], labels: dict[str, int
     counts = Counter(value for values in held for value in values)
     usual = np.median([each.extents.min() for _, each in masks]) if masks else 0
     for (case, each), values in zip(masks, held, strict=True):
+        lone = [name for name, value in labels.items() if value in values and counts[value] == 1 and len(masks) > 1]
         if not values:
             yield f"{case['label']} holds none of the structures ({listing(labels)}). Does it use other values?"
         elif len(masks) > 1 and all(counts[value] == 1 for value in values):
             yield f"{case['label']} shares no structure with any other label. Does it use other values?"
+        elif strays := [text for name in lone if (text := _stray(name, labels, values, counts, len(masks)))]:
+            yield f"{case['label']} alone holds {strays[0]}"
         elif each.slices.min() <= FEW_SLICES and each.extents.min() < 0.35 * usual:
             yield f"{case['label']} is drawn on only {each.slices.min()} slices, far fewer than the rest. Complete it."
+
+
+def _stray(name: str, labels: dict[str, int], beside: set[int], counts: Counter, masks: int) -> str | None:
+    """Why a structure that only one mask holds is more likely a slip than a rare finding."""
+    missing = [other for other, value in labels.items() if value not in beside and counts[value]]
+    if name in numbered_labels([labels[name]]):
+        return f"the value {labels[name]}. Remove it, or name the structures with --labels." if masks > 2 else None
+    close = difflib.get_close_matches(name, missing, n=1, cutoff=0.85)
+    return f"{name}, and lacks {close[0]}. Is the name mistyped?" if close else None
 
 
 def _find_leaks(everything: list[tuple[str, Case, Inspection]], report: Report) -> None:

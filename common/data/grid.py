@@ -1,5 +1,6 @@
 """Voxel grids in world space (RAS, millimetres)."""
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -68,6 +69,25 @@ class Grid(NamedTuple):
         drift = np.abs(np.linalg.solve(other.affine, self.affine) - np.eye(4)) @ (*self.shape, 1)
         return self.shape == other.shape and bool(drift.max() < 0.05)
 
+    def shares_lattice(self, other: "Grid") -> bool:
+        """Whether its voxels are the other's, in any axis order and however far each extends."""
+        to_other = np.linalg.solve(other.affine, self.affine)
+        whole = np.rint(to_other)
+        return bool((np.abs(to_other - whole) @ (*self.shape, 1)).max() < 0.05 and np.abs(whole[:3, :3]).sum() == 3)
+
+    def lies_within(self, other: "Grid") -> bool:
+        """On its lattice, and not beyond it."""
+        return self.shares_lattice(other) and other.covering(self).shape == other.shape
+
+    def covering(self, other: "Grid") -> "Grid":
+        """Extended, on its own lattice, until it holds the centres of the other's voxels."""
+        corners = list(product(*((0, size - 1) for size in other.shape)))
+        indices = np.rint(affines.apply_affine(np.linalg.solve(self.affine, other.affine), corners)).astype(int)
+        ends = zip(
+            indices.min(0).clip(max=0).tolist(), np.maximum(indices.max(0) + 1, self.shape).tolist(), strict=True
+        )
+        return self.cropped(tuple(slice(*each) for each in ends))
+
 
 class Volume(NamedTuple):
     array: np.ndarray
@@ -94,13 +114,13 @@ def contiguous(array: np.ndarray) -> np.ndarray:
     return result
 
 
-def mask_onto(mask: Volume, grid: Grid, name: object) -> np.ndarray:
-    """A mask's values on another grid, matched in world space and never by index."""
+def mask_onto(mask: Volume, grid: Grid, name: object = None) -> np.ndarray:
+    """A mask's values on another grid, matched in world space. Given its `name`, it must overlap that grid."""
     mask = mask.turned(mask.grid.turn_onto(grid))
     if mask.grid.matches(grid):
         return mask.array
     to_mask = np.linalg.solve(mask.affine, grid.affine)
     moved = ndimage.affine_transform(mask.array, to_mask, output_shape=grid.shape, order=0, mode="grid-constant")
-    if mask.array.any() and not moved.any():
+    if name and mask.array.any() and not moved.any():
         raise InputError(f"{name} lies outside its scan in world space. Check the two files' origin and orientation.")
     return moved

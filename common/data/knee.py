@@ -36,6 +36,14 @@ class Knee:
         fragile = set(self.menisci).union(*self.pairs)
         self.one_piece = [number for number in plan.classes_of(plan.one_piece) if number not in fragile]
 
+    def without_menisci(self) -> list[int]:
+        """For the ablation of edge replacement, which must have had something to act on."""
+        if not self.menisci:
+            raise InputError(
+                "no_era would have no effect: no structure is a meniscus, so edge replacement is off anyway."
+            )
+        return []
+
     @property
     def notice(self) -> str:
         if len(self.menisci) > 1 and not self.pairs:

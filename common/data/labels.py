@@ -2,13 +2,16 @@
 
 import colorsys
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..runtime.errors import InputError, as_count, listing
+from ..runtime.errors import InputError, as_count, listing, note
+from ..runtime.files import read_json
 
 MOST_STRUCTURES = 100
+IGNORE = "ignore"  # nnU-Net's name for the parts of a label that were not drawn
 BINARY_VALUES = frozenset({1, 255})
 
 _KNEE = ("lateral_meniscus", "medial_meniscus", "lateral_tibial_cartilage", "medial_tibial_cartilage")
@@ -46,12 +49,27 @@ def read_names(labels: Any, source: object) -> dict[str, int] | None:
     """The `labels` of a data set's description, in the Decathlon's notation or in nnU-Net's."""
     try:
         pairs = (labels or {}).items()
+        if any(isinstance(value, list) and len(value) > 1 for _, value in pairs):
+            note(f"{source} names regions that overlap, so the masks' values are taken. Name them with --labels.")
+            return None
+        pairs = [(key, value[0] if isinstance(value, list) else value) for key, value in pairs]
         named = {str(b): int(a) for a, b in pairs} if all(a.isdigit() for a, _ in pairs) else dict(pairs)
         return {
-            plain_name(name): int(value) for name, value in named.items() if int(value) and name != "ignore"
+            plain_name(name): int(value) for name, value in named.items() if int(value) and plain_name(name) != IGNORE
         } or None
     except (AttributeError, TypeError, ValueError) as error:
         raise InputError(f"Cannot read the labels in {source}: each needs one name and one value.") from error
+
+
+def ignored_value(label: Path) -> int | None:
+    """The value that the nearest dataset.json names `ignore`."""
+    for path in (folder / "dataset.json" for folder in label.parents[:3]):
+        if path.is_file():
+            names = content.get("labels") if isinstance(content := read_json(path), dict) else None
+            pairs = [(str(a), str(b)) for a, b in names.items()] if isinstance(names, dict) else []
+            values = (b for pair in pairs for a, b in (pair, pair[::-1]) if plain_name(a) == IGNORE and b.isdigit())
+            return next(map(int, values), None)
+    return None
 
 
 def numbered_labels(values: Iterable[int]) -> dict[str, int]:

@@ -9,7 +9,8 @@ import numpy as np
 
 from ..runtime.errors import InputError
 from .cases import Case, case_name
-from .formats.dicom import chosen_slices, is_dicom_folder
+from .formats.dicom import chosen_slices
+from .formats.dicom_files import is_dicom, is_dicom_folder
 from .grid import Grid
 
 SIGNS = {"left": -1, "right": 1}
@@ -55,7 +56,7 @@ def with_side(cases: Sequence[Case], side: object) -> list[Case]:
 def recorded_clues(case: Case) -> Iterator[Clue]:
     """From the DICOM header and the case's name."""
     texts = {"its name": case_name(case)}
-    if is_dicom_folder(path := Path(case["image"])):
+    if is_dicom_folder(path := Path(case["image"])) or is_dicom(path):
         tags = chosen_slices(path, case.get("volume"))[0].tags
         if (letter := tags.get("ImageLaterality") or tags.get("Laterality")) in ("L", "R"):
             yield Clue("its DICOM laterality", TAG_WEIGHT * (1 if letter == "R" else -1))

@@ -1,16 +1,19 @@
 """The one way in: a case's scan and mask as arrays in world space, whatever their formats."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from ..runtime.errors import InputError
-from .cases import Case, extension
-from .formats.dicom import SEG_SUFFIX, is_dicom_folder, open_dicom
+from ..runtime.errors import InputError, in_one_line
+from .agreement import Placement, where_drawn
+from .cases import NIBABEL_EXTENSIONS, Case, extension, file_name
+from .formats.dicom import open_dicom
+from .formats.dicom_files import CONTOURS, IMAGE, SEGMENTATION, dicom_content, is_dicom_folder
+from .formats.dicom_seg import open_dicom_seg
 from .formats.hdf5 import open_hdf5
 from .formats.imorphics import open_imorphics
 from .formats.metaimage import open_metaimage
@@ -18,15 +21,19 @@ from .formats.nifti import open_nifti
 from .formats.nrrd import open_nrrd
 from .formats.opened import Opened, Segment, choose_volume
 from .grid import Grid, Volume, mask_onto
-from .labels import BINARY_VALUES, numbered_labels, values_in
+from .labels import BINARY_VALUES, IGNORE, ignored_value, numbered_labels, plain_name, values_in
 
 MOST_VOXELS = 2**29  # in one file, all its volumes together
 OTHER_SEGMENT = 2**16 - 1
 
 
 def read_grid(case: Case) -> Grid:
-    with _opened(case, "image") as file:
-        return Grid(file.shape[:3], file.affine)
+    return read_placement(case).grid
+
+
+def read_placement(case: Case, role: str = "image") -> Placement:
+    with _opened(case, role) as file:
+        return Placement(Grid(file.shape[:3], file.affine), file.other_affines)
 
 
 def read_image(case: Case) -> Volume:
@@ -41,8 +48,8 @@ def read_image(case: Case) -> Volume:
     return Volume(array, file.affine)
 
 
-def read_mask(case: Case, labels: Mapping[str, int] | None = None) -> Volume:
-    """A case's label on its own grid.
+def read_mask(case: Case, labels: Mapping[str, int] | None = None, beside: Placement | None = None) -> Volume:
+    """A case's label on its own grid, where it was drawn on its scan or `beside` another mask.
 
     Given `labels`, named segments take the values that it has for their names, and a binary mask takes the value of its
     one structure, whether it was saved as 0/1 or as 0/255.
@@ -50,19 +57,38 @@ def read_mask(case: Case, labels: Mapping[str, int] | None = None) -> Volume:
     path = case["label"]
     with _opened(case, "label") as file:
         if file.segments:
-            array = _flatten_layers(file.voxels().reshape(*file.shape[:3], -1), file.segments, labels or {})
+            array = _flatten_layers(_layers_of(file), file.segments, labels or {})
+        elif (classes := _one_hot(file, case)) is not None:
+            array = classes
         else:
             array = _whole_numbers(_one_volume(file, case, "label"), path)
     if labels and len(labels) == 1 and set(labels.values()) < BINARY_VALUES:
         (value,) = labels.values()
         if values_in(array) == BINARY_VALUES - {value}:
             array = (array > 0) * np.uint8(value)
-    if file.placed or "image" not in case:
+    if (scan := read_placement(case) if "image" in case else beside) is None:
         return Volume(array, file.affine)
-    grid = read_grid(case)
-    if grid.shape != array.shape:
-        raise InputError(f"{path} has shape {array.shape} and no geometry, but its scan has shape {grid.shape}.")
-    return Volume(array, grid.affine)
+    if file.placed:
+        return Volume(array, where_drawn(Placement(Grid(array.shape, file.affine), file.other_affines), scan))
+    if scan.grid.shape != array.shape:
+        raise InputError(f"{path} has shape {array.shape} and no geometry, but its scan has shape {scan.grid.shape}.")
+    return Volume(array, scan.grid.affine)
+
+
+def read_ignored(case: Case) -> Volume | None:
+    """Where a label says nothing: nnU-Net's `ignore` value, or a segment of that name. None if it has no such part."""
+    with _opened(case, "label") as file:
+        drawn = any(segment.name == IGNORE for segment in file.segments)
+    if (value := 1 if drawn else None if file.segments else ignored_value(Path(case["label"]))) is None:
+        return None
+    mask = read_mask(case, {IGNORE: value} if drawn else None)
+    return Volume(ignored.view(np.uint8), mask.affine) if (ignored := mask.array == value).any() else None
+
+
+def is_layered(case: Case) -> bool:
+    """Whether a label's segments may overlap."""
+    with _opened(case, "label") as file:
+        return len({segment.layer for segment in file.segments}) > 1
 
 
 def read_label(case: Case, labels: Mapping[str, int], grid: Grid) -> Volume:
@@ -76,7 +102,7 @@ def segment_labels(cases: Sequence[Case]) -> dict[str, int] | None:
     for case in cases:
         with _opened(case, "label") as file:
             for name, _, value in file.segments:
-                if name:
+                if name and name != IGNORE:
                     labels.setdefault(name, max(labels.values()) + 1 if value in labels.values() else value)
     return labels or None
 
@@ -98,29 +124,68 @@ def _opened(case: Case, role: str) -> Iterator[Opened]:
     except (InputError, ImportError, MemoryError):
         raise
     except Exception as error:  # each library has exceptions of its own for a damaged file
-        reason = " ".join(str(error).split()).rstrip(".") or type(error).__name__
-        raise InputError(f"Cannot read {path}: {reason}. Is the file whole?") from error
+        advice = "" if isinstance(error, PermissionError) else " Is the file whole?"
+        raise InputError(f"Cannot read {path}: {in_one_line(error)}.{advice}") from error
 
 
 def _open(path: Path, case: Case, role: str) -> Opened:
     if path.is_dir():
-        if not is_dicom_folder(path):
-            raise InputError(f"{path} is a folder without DICOM slices.")
-        return open_dicom(path, case.get("volume"))
+        if is_dicom_folder(path):
+            return open_dicom(path, case.get("volume"))
+        if role == "label" and (files := sorted(filter(extension, path.glob("[!.]*")))):
+            return _open_structures(files)
+        raise InputError(f"{path} is a folder without DICOM slices.")
+    if extension(path) in NIBABEL_EXTENSIONS or path.suffix.lower() == ".img":
+        return open_nifti(path)
     match extension(path):
-        case ".nii" | ".nii.gz":
-            return open_nifti(path)
         case ".nrrd" | ".nhdr" | ".seg.nrrd":
             return open_nrrd(path)
         case ".mha" | ".mhd":
             return open_metaimage(path)
         case ".h5" | ".hdf5" | ".im" | ".seg":
-            return open_hdf5(path, role)
+            return open_hdf5(path, role, case.get("volume"))
         case ".mat":
             return open_imorphics(path, Path(case["image"]) if "image" in case else None, case.get("volume"))
-    if path.name.lower().endswith(SEG_SUFFIX):
-        raise InputError(f"{path} is a DICOM SEG, which is written but not read. Predict with another --mask_format.")
-    raise InputError(f"{path} is not NIfTI, NRRD, MetaImage, HDF5 or a folder of DICOM slices.")
+    if (content := dicom_content(path)) == SEGMENTATION:
+        return open_dicom_seg(path)
+    if content == IMAGE:
+        return open_dicom(path, case.get("volume"))
+    if content == CONTOURS:
+        raise InputError(f"{path} is an {CONTOURS}, which is not read. Convert it to a mask, as 3D Slicer does.")
+    raise InputError(f"{path} is not NIfTI, NRRD, MetaImage, MGZ, Analyze, HDF5 or DICOM.")
+
+
+def _open_structures(files: Sequence[Path]) -> Opened:
+    """A binary mask for each structure, named by its file, as TotalSegmentator writes them."""
+    first = read_placement({"label": str(files[0])}, "label")
+
+    def layer(index: int) -> np.ndarray:
+        mask = read_mask({"label": str(files[index])})
+        if not mask.grid.matches(first.grid) or len(values_in(mask.array)) > 1:
+            raise InputError(f"{files[index]} should be a binary mask on the grid of {files[0].name} beside it.")
+        return mask.array > 0
+
+    segments = [Segment(plain_name(file_name(path)), index, 1) for index, path in enumerate(files)]
+    return replace(Opened.of_layers(*first.grid, layer, segments), other_affines=first.other_affines)
+
+
+def _layers_of(file: Opened) -> Callable[[int], np.ndarray]:
+    return file.layer or np.moveaxis(file.voxels().reshape(*file.shape[:3], -1), -1, 0).__getitem__
+
+
+def _one_hot(file: Opened, case: Case) -> np.ndarray | None:
+    """The classes of a 4D mask with a channel for each, unless its fourth axis is its scan's, such as time."""
+    if math.prod(file.shape[3:]) == 1:
+        return None
+    if "image" in case:
+        with _opened(case, "image") as scan:
+            if math.prod(scan.shape[3:]) > 1:
+                return None
+    channels = file.voxels().reshape(*file.shape[:3], -1, order="A")
+    held = (channels > 0).sum(-1, dtype=np.uint16)
+    if held.max() > 1 or len(np.unique(channels.max((0, 1, 2)).clip(min=1))) > 1:
+        return None
+    return ((channels.argmax(-1) + int(not held.all())) * held).astype(np.uint8)  # the first may be the background
 
 
 def _one_volume(file: Opened, case: Case, role: str) -> np.ndarray:
@@ -146,13 +211,15 @@ def _whole_numbers(array: np.ndarray, path: str) -> np.ndarray:
     return array.astype(np.min_scalar_type(int(array.max())), copy=False)
 
 
-def _flatten_layers(layers: np.ndarray, segments: Sequence[Segment], labels: Mapping[str, int]) -> np.ndarray:
+def _flatten_layers(
+    layer_at: Callable[[int], np.ndarray], segments: Sequence[Segment], labels: Mapping[str, int]
+) -> np.ndarray:
     """Where segments overlap, a named structure beats any other, and then the later one wins."""
     names = {segment.name for segment in segments} - {""}
     unnamed = labels == numbered_labels(labels.values()) and not names & labels.keys()
     by_name = bool(names) and not unnamed
-    mask = np.zeros_like(layers[..., 0], np.uint16)
+    mask = np.zeros_like(layer_at(0), np.uint16)
     for number, (name, layer, value) in sorted(enumerate(segments, 1), key=lambda each: each[1].name in labels):
         own = value if len({segment.value for segment in segments}) == len(segments) else number
-        mask[layers[..., layer] == value] = labels.get(name, OTHER_SEGMENT) if by_name else own
+        mask[layer_at(layer) == value] = labels.get(name, OTHER_SEGMENT) if by_name else own
     return mask

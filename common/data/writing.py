@@ -7,9 +7,9 @@ from pathlib import Path
 from ..runtime.errors import InputError, listing
 from ..runtime.files import write_bytes
 from .cases import Case
-from .formats.dicom import SEG_SUFFIX
+from .formats.dicom_files import SEG_SUFFIX
 from .formats.dicom_seg import dicom_seg_essence, encode_dicom_seg
-from .formats.nifti import encode_nifti
+from .formats.nifti import as_slicer_places, encode_nifti
 from .formats.nrrd import encode_segmentation
 from .grid import Volume
 from .masks import in_file_order
@@ -52,7 +52,7 @@ def write_mask(
     elif path.name.endswith(SEG_SUFFIX):
         content, essence = encode_dicom_seg(mask, labels, scan, volume), dicom_seg_essence
     else:
-        content, essence = encode_segmentation(mask, labels), bytes
+        content, essence = encode_segmentation(as_slicer_places(mask, scan), labels), bytes
     if overwrite or not path.exists():
         write_bytes(path, content)
     elif not _holds(path, essence, essence(content)):

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from ..runtime.devices import as_device, keep_freed_memory, uses_bfloat16
 from ..runtime.errors import as_flag
 from ..sampling import Pool
-from .compilation import compile_parts
+from .compilation import can_compile, compile_parts
 
 Step = Callable[[], dict[str, Tensor]]
 
@@ -39,7 +39,7 @@ class Acceleration:
         if self.device.type == "cpu":
             keep_freed_memory()
         worthwhile = self.device.type == "cuda" and run_steps >= STEPS_WORTH_COMPILING and find_spec("triton")
-        if worthwhile if self.compile is None else self.compile:
+        if (worthwhile if self.compile is None else self.compile) and can_compile(self.device):
             compile_parts(parts, pools)
 
         def tuned_step() -> dict[str, Tensor]:

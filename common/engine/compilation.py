@@ -1,7 +1,7 @@
 """Compiling what gains from it, in pieces small enough to be reused."""
 
 from collections.abc import Iterable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -11,7 +11,19 @@ from torch.utils._pytree import tree_leaves
 
 from ..learner import WorkingCopy
 from ..networks.chains import NORMS, neighbours
+from ..runtime.errors import in_one_line, note
 from ..sampling import Pool
+
+
+@cache
+def can_compile(device: torch.device) -> bool:
+    """Compiling needs a C compiler and Python's headers, which many machines with a GPU lack."""
+    try:
+        torch.compile(torch.sin)(torch.ones(2, device=device))
+    except Exception as error:
+        note(f"training goes on uncompiled, and so more slowly. Compiling failed: {in_one_line(error)[:300]}.")
+        return False
+    return True
 
 
 def compile_parts(parts: Iterable[nn.Module], pools: Sequence[Pool]) -> None:

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from ..data.cases import NO_LABELLED_SCANS
 from ..runtime import ranks
 from ..runtime.devices import memory_for_scans
-from ..runtime.errors import InputError, as_count, attempt
+from ..runtime.errors import InputError, as_count, attempt, batch_failure
 from ..runtime.files import read_json
 from ..sampling.dataset import CachedScans
 from ..synthesis import GeneratedKnees
@@ -95,9 +95,21 @@ class Trainer(engines.Trainer):
             if not finished and complete < len(self.stages):
                 self.workspace = self._load_scans()
                 super().run()
+                if self.stage_index < len(self.stages):
+                    self._end_early()
             with ranks.together():
                 if ranks.is_first():
                     self._finish()
+
+    def _end_early(self) -> None:
+        """A handler has called `terminate`. The run ends with the weights that it has."""
+        self.stages = self.stages[: self.stage_index + bool(self.current.done)] or self.stages[:1]
+        self.steps = sum(self.lengths[: self.stage_index]) + self.current.done
+        if not self.steps:
+            raise InputError("The run was ended before its first step.")
+        if self.current.done:
+            self.current.steps = self.current.done
+            self._after_step()
 
     def _finish(self) -> None:
         if self.folder.finished:
@@ -123,10 +135,10 @@ class Trainer(engines.Trainer):
         knees = f", and generating {self.generated.knees} knees" if self.generated else ""
         _say(f"Preparing {len(self.dataset)} labelled and {len(self.unlabeled_dataset)} unlabelled scans{knees}.")
         cases = [(part, index) for part in (self.dataset, self.unlabeled_dataset) for index in range(len(part))]
-        results = ranks.map_shared(lambda case: attempt(case[0].store, case[1]), cases)
+        results = ranks.map_shared(lambda case: attempt(case[0].store, case[1], case[0].data[case[1]]["image"]), cases)
         stored = [result for result in results if not isinstance(result, InputError)]
-        if faults := [str(result) for result in results if isinstance(result, InputError)]:
-            raise InputError("\n  ".join(["These scans cannot be trained on:", *faults]))
+        if faults := [result for result in results if isinstance(result, InputError)]:
+            raise batch_failure(faults)
         with ranks.together():
             if unseen := [scan["image"].path for scan in stored if not scan["image"].path.exists()]:
                 raise InputError(f"Rank {ranks.rank()} does not share {unseen[0].parent}. Use a shared file system.")

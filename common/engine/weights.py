@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +21,11 @@ def save(path: Path, content: object) -> None:
 
 def load(path: Path) -> Any:
     try:
+        with zipfile.ZipFile(path) as archive:  # PyTorch writes checksums, but does not compare them
+            if archive.testzip() is not None:
+                raise zipfile.BadZipFile
         return torch.load(path, map_location="cpu", weights_only=True)
-    except (OSError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
+    except (OSError, RuntimeError, EOFError, pickle.UnpicklingError, zipfile.BadZipFile) as error:
         raise InputError(f"Cannot read {path}: it is damaged, or not a file of weights.") from error
 
 

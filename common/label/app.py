@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from monailabel.interfaces.app import MONAILabelApp
-from monailabel.tasks.activelearning.random import Random
 
+from ..runtime.errors import InputError
 from .datastore import Studies
 from .models import rank
 from .project import Project
-from .tasks import MostUnstable, Rank, Segment, Train
+from .tasks import AtRandom, MostUnstable, Rank, Segment, Train
 
 MODEL_NAME, RANKING_NAME = "fewlabel", "instability"
 
@@ -32,7 +32,7 @@ class FewLabelApp(MONAILabelApp):
         return {MODEL_NAME: Train(self.project)}
 
     def init_strategies(self) -> dict[str, Any]:
-        return {RANKING_NAME: MostUnstable(self.project), "random": Random()}
+        return {RANKING_NAME: MostUnstable(self.project), "random": AtRandom()}
 
     def init_scoring_methods(self) -> dict[str, Any]:
         return {RANKING_NAME: Rank(self.project)}
@@ -40,6 +40,13 @@ class FewLabelApp(MONAILabelApp):
     def datastore(self) -> Studies:
         self._datastore.refresh()  # scans may be copied in at any time
         return self._datastore
+
+    def infer(self, request: dict[str, Any], datastore: Any = None) -> dict[str, Any]:
+        """Of the studies' own scans alone. MONAI Label would read any path, and save the mask under any tag."""
+        if not (scan := self.datastore().scan(str(request.get("image")))):
+            raise InputError("The server has no scan of that name. Upload it first.")
+        taken = {key: request[key] for key in ("model", "run", "result_extension") if key in request}
+        return super().infer(taken | {"image": scan, "name": request["image"]}, datastore)
 
     def on_init_complete(self) -> None:
         super().on_init_complete()

@@ -8,10 +8,12 @@ from typing import Any
 
 from monailabel.datastore.local import LocalDatastore
 
-from ..data.cases import Case
+from ..data.cases import Case, scan_stamp
+from ..data.formats.nifti import encode_nifti
 from ..data.layouts import Collection
 from ..data.layouts.collection import listed
-from ..data.reading import read_grid
+from ..data.layouts.files import by_name, dicom_series_in
+from ..data.reading import read_grid, read_image
 from ..data.writing import write_mask
 from ..runtime.errors import InputError, listing
 from ..runtime.files import file_digest, write_bytes
@@ -20,19 +22,49 @@ from .studies import EXTENSIONS, FINAL_LABELS
 from .submissions import read_submission
 
 FINAL = "final"
+SERIES = ".series"  # stands for a DICOM folder, where MONAI Label expects a file's extension
 
 
 class Studies(LocalDatastore):
     def __init__(self, folder: str, project: Project) -> None:
         self.folder, self.project = Path(folder), project
-        super().__init__(folder, extensions=[f"*{each}" for each in EXTENSIONS])
+        self.series = by_name(dicom_series_in(self.folder))
+        super().__init__(folder, extensions=[f"*{each}" for each in (*EXTENSIONS, SERIES)])
+
+    def scan(self, name: str) -> str:
+        """The scan's own file or DICOM folder; nothing if there is none of that name."""
+        return super().get_image_uri(name)
+
+    def get_image_uri(self, image_id: str) -> str:
+        """A file that a viewer can load. A DICOM series is converted when it is first asked for."""
+        if not (scan := self.scan(image_id)) or not Path(scan).is_dir():
+            return scan
+        converted = self.project.folder / "cache" / scan_stamp({"image": scan}) / f"{image_id}.nii.gz"
+        if not converted.exists():
+            write_bytes(converted, encode_nifti(read_image({"image": scan}), Path(scan)))
+        return str(converted)
+
+    def get_image_info(self, image_id: str) -> dict[str, Any]:
+        info = super().get_image_info(image_id)
+        return (
+            info | {"name": f"{image_id}.nii.gz", "path": self.get_image_uri(image_id)}
+            if image_id in self.series
+            else info
+        )
+
+    def refresh(self) -> None:
+        self.series = by_name(dicom_series_in(self.folder))
+        super().refresh()
+
+    def _filename(self, id: str, ext: str) -> str:
+        return str(self.series.get(id, id + ext)) if ext == SERIES else id + ext
 
     def collection(self) -> Collection:
         """The scans with their final labels. The folder's test.list and val.list hold scans out, as everywhere."""
         cases: dict[str, Case] = {}
         for name in sorted(self.list_images()):
             label = self.get_label_uri(name, FINAL)
-            cases[name] = {"name": name, "image": self.get_image_uri(name)} | ({"label": label} if label else {})
+            cases[name] = {"name": name, "image": self.scan(name)} | ({"label": label} if label else {})
         return listed(self.folder, cases, {}, None)
 
     def candidates(self) -> list[Case]:
@@ -55,7 +87,7 @@ class Studies(LocalDatastore):
 
     def save_label(self, image_id: str, label_filename: str, label_tag: str, label_info: dict[str, Any]) -> str:
         _check_name(label_tag)
-        if not (scan := self.get_image_uri(image_id)):
+        if not (scan := self.scan(image_id)):
             raise InputError(f"The server has no scan named {image_id}.")
         if label_tag != FINAL:
             return super().save_label(image_id, label_filename, label_tag, label_info)
@@ -76,7 +108,9 @@ class Studies(LocalDatastore):
             earlier.unlink(missing_ok=True)
 
     def _list_files(self, path: str, patterns: list[str]) -> dict[str, str]:
-        return {name: file for name, file in super()._list_files(path, patterns).items() if not name.startswith(".")}
+        files = {name: file for name, file in super()._list_files(path, patterns).items() if not name.startswith(".")}
+        series = [name + SERIES for name in self.series] if self.folder.samefile(path) else []
+        return files | {name: name for name in series}
 
 
 def _check_name(name: str) -> None:

@@ -11,7 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from ..bundle_files import MODEL
-from ..data.cases import Case
+from ..data.cases import Case, scan_stamp
 from ..runtime.files import file_digest, read_json, write_json
 from ..workflows.suggestion import Suggestion, assess, ranked
 from ..workflows.trained_model import TrainedModel
@@ -34,8 +34,7 @@ def rank(project: Project, cases: Sequence[Case], seconds: float = math.inf) -> 
     folder, deadline = project.folder / "rankings" / file_digest(run / MODEL)[:16], time.monotonic() + seconds
     suggestions, waiting = [], []
     for case in cases:
-        status = Path(case["image"]).stat()  # hashing every scan's content would keep the viewer waiting
-        key = hashlib.sha256(repr((case["name"], status.st_size, status.st_mtime_ns)).encode()).hexdigest()[:16]
+        key = hashlib.sha256(repr((case["name"], scan_stamp(case))).encode()).hexdigest()[:16]
         if (path := folder / f"{key}.json").exists():
             suggestions.append(Suggestion(*read_json(path)))
         elif time.monotonic() >= deadline:

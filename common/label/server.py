@@ -66,15 +66,18 @@ def _run(studies: Path, folder: Path, listener: socket.socket) -> None:
     from monailabel.utils.async_tasks.task import AsyncTask
     from monailabel.utils.others.generic import init_log_config
 
+    from .guard import guard
+
     with redirect_stdout(None):  # it announces the rule that the next line removes
         from monailabel.app import app
     app.user_middleware.clear()  # its CORS rule lets any web page that the user opens read the scans
+    app.middleware("http")(guard)
     app.add_exception_handler(InputError, lambda _, error: JSONResponse({"detail": str(error)}, 400))
     app.add_exception_handler(MONAILabelException, lambda _, error: JSONResponse({"detail": error.msg}, 400))
     if ipaddress.ip_address(host).is_loopback:
         app.add_middleware(TrustedHostMiddleware, allowed_hosts=[host, "localhost"])
     else:
-        print("note: there is no password. Whoever can reach this address can read, change and delete the scans.")
+        print("note: there is no password. Whoever can reach this address can read the scans and change their labels.")
     config = uvicorn.Config(app, log_config=init_log_config(None, str(folder), "app.log", "WARNING"), log_level="error")
     logging.getLogger("timeloop").disabled = True
     print(f"Serving at http://{host}:{port}. Stop with Ctrl+C.", flush=True)

@@ -6,13 +6,16 @@ from pathlib import Path
 
 from ..data.cases import Case, extension, file_name
 from ..data.layouts import find_scans
-from ..data.layouts.files import by_name, masks_in, without_mask_suffix
+from ..data.layouts.files import by_name, dicom_series_in, masks_in, without_mask_suffix
 from ..data.layouts.manifest import manifest_in
 from ..runtime.errors import InputError, as_path, listing
 
 EXTENSIONS = (".nii.gz", ".nii", ".mha", ".nrrd", ".seg.nrrd")  # the datastore takes the last one that matches
 FINAL_LABELS = "labels/final"
-LAYOUT = f"Put {listing(EXTENSIONS[:-1])} scans in the folder itself, and masks of the same names in {FINAL_LABELS}/."
+LAYOUT = (
+    f"Put {listing(EXTENSIONS[:-1])} scans or DICOM folders in the folder itself, "
+    f"and masks of the same names in {FINAL_LABELS}/."
+)
 
 
 def check_studies(folder: object) -> tuple[Path, list[Case]]:
@@ -25,7 +28,8 @@ def check_studies(folder: object) -> tuple[Path, list[Case]]:
     if manifest_in(studies):
         raise InputError(f"The server reads no manifest. Move it out of {studies}, and name test scans in test.list.")
     volumes = [path for path in sorted(studies.glob("[!.]*")) if extension(path)]
-    scans = by_name((file_name(path), path) for path in volumes if path.name.endswith(EXTENSIONS) and not _mask(path))
+    files = [(file_name(path), path) for path in volumes if path.name.endswith(EXTENSIONS) and not _mask(path)]
+    scans = by_name(files + dicom_series_in(studies))
     labels = masks_in(studies / FINAL_LABELS)
     misplaced = [
         *filter(_mask, volumes),

@@ -8,7 +8,7 @@ import numpy as np
 from ..data.cases import Case
 from ..data.grid import Volume
 from ..data.labels import plain_name, to_classes, to_values, values_in
-from ..data.reading import OTHER_SEGMENT, read_grid, read_label, segment_labels
+from ..data.reading import OTHER_SEGMENT, read_grid, read_label, read_mask, segment_labels
 from ..runtime.errors import InputError, listing
 
 NOT_STRUCTURES = ("background", "foreground_scribbles", "background_scribbles")  # segments that Slicer's module adds
@@ -17,6 +17,10 @@ NOT_STRUCTURES = ("background", "foreground_scribbles", "background_scribbles") 
 def read_submission(case: Case, labels: Mapping[str, int], label_info: Any) -> Volume:
     """The case's label on its scan's grid, with the values of `labels`. Nothing that was drawn is dropped unsaid."""
     grid = read_grid(case)
+    if not read_mask(case).grid.lies_within(grid):
+        raise InputError(
+            "The label is not on this scan's grid, so it was drawn on another. Submit it under that one's name."
+        )
     if segments := segment_labels([case]):
         aids = dict(zip(NOT_STRUCTURES, range(OTHER_SEGMENT - 1, 0, -1), strict=False))
         if OTHER_SEGMENT in read_label(case, aids | dict(labels), grid).array:

@@ -1,6 +1,7 @@
 """What viewers can ask for, as MONAI Label's tasks. Training and scoring run in processes of their own."""
 
 import os
+import random
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -12,7 +13,7 @@ from monailabel.interfaces.tasks.strategy import Strategy
 from monailabel.interfaces.tasks.train import TrainTask
 
 from ..bundle_files import MODEL
-from ..data.formats.nifti import encode_nifti
+from ..data.formats.nifti import as_slicer_places, encode_nifti
 from ..data.formats.nrrd import encode_segmentation
 from ..data.grid import Volume
 from ..data.labels import to_classes
@@ -54,12 +55,14 @@ class Segment(InferTask):
             raise InputError(f"run must be one of {listing(self.config()['run'])}; not {name!r}.")
         if suffix not in (".nii.gz", ".nrrd", ".seg.nrrd"):
             raise InputError(f"result_extension must be .nii.gz, .nrrd or .seg.nrrd, not {suffix!r}.")
-        if not (scan := request["image"]):
-            raise InputError("The server has no scan of that name.")
-        model = loaded(self.project, run)
-        mask = model.segment({"image": scan})
+        model, scan = loaded(self.project, run), Path(request["image"])
+        mask = model.segment({"image": str(scan), "name": request.get("name", scan.name)})
         mask = Volume(to_classes(mask.array, {name: model.labels[name] for name in self.labels}), mask.affine)
-        content = encode_nifti(mask, Path(scan)) if suffix == ".nii.gz" else encode_segmentation(mask, self.labels)
+        content = (
+            encode_nifti(mask, scan)
+            if suffix == ".nii.gz"
+            else encode_segmentation(as_slicer_places(mask, scan), self.labels)
+        )
         handle, path = tempfile.mkstemp(suffix)  # MONAI Label removes it once it is sent
         with os.fdopen(handle, "wb") as file:
             file.write(content)
@@ -93,6 +96,14 @@ class Rank(ScoringMethod):
 
     def __call__(self, request: Request, datastore: Studies) -> Request:
         return {"ranking": [each._asdict() for each in rank_when_idle(self.project, datastore.candidates())]}
+
+
+class AtRandom(Strategy):
+    def __init__(self) -> None:
+        super().__init__("Any unlabelled training scan")
+
+    def __call__(self, request: Request, datastore: Studies) -> Request | None:
+        return {"id": random.choice(cases)["name"]} if (cases := datastore.candidates()) else None
 
 
 class MostUnstable(Strategy):

@@ -1,6 +1,7 @@
 import torch
 from torch import Tensor, nn
 
+from ..runtime.errors import as_share
 from .sides import Pairs, pool_sides
 
 IGNORED = -1
@@ -14,7 +15,7 @@ class PseudoLabels(nn.Module):
 
     def __init__(self, threshold: float = 0.0, pairs: Pairs = ()) -> None:
         super().__init__()
-        self.threshold, self.pairs = threshold, pairs
+        self.threshold, self.pairs = as_share(threshold, "threshold"), pairs
 
     def forward(self, logits: Tensor) -> Tensor:
         best, label = pool_sides(logits.detach().float().log_softmax(1), self.pairs).max(1)

@@ -34,7 +34,8 @@ class UNet(EncoderDecoder):
         self.block = 2 if folded else 1
         if folded:
             widths, in_channels, out_channels = widths[1:], 4 * in_channels, 4 * out_channels
-        self.fold, self.unfold = (nn.PixelUnshuffle(2), nn.PixelShuffle(2)) if folded else (nn.Identity(),) * 2
+        self.fold = nn.PixelUnshuffle(2) if folded else nn.Identity()
+        self.unfold = nn.PixelShuffle(2) if folded else nn.Identity()
         self.encoder = nn.ModuleList([_level(in_channels, widths[0])])
         self.decoder = nn.ModuleList()
         for fine, coarse in pairwise(widths):

@@ -24,6 +24,7 @@ class Model:
         scores: the summary that its training ended on, if that is known.
         trained_on: the `label_digest` of each label that it learnt from, if that is known.
         origin: says so if it learnt on generated images.
+        published: a packaged bundle's `eval_metrics`, the most telling first.
     """
 
     labels: dict[str, int]
@@ -34,6 +35,7 @@ class Model:
     trained_on: list[str] = field(default_factory=list)
     settings: dict[str, Any] = field(default_factory=dict)
     origin: str = ""
+    published: dict[str, float] = field(default_factory=dict)
 
     def limits(self, batch: Sequence[Signs] = ()) -> Limits:
         return Limits.of(list(self.labels), self.one_piece, self.volumes_ml, batch)
@@ -48,6 +50,7 @@ class Entry:
     file: str  # the mask's name
     sha256: str
     signs: Signs
+    scan_stamp: str = ""  # changes when the scan's files do
 
 
 @dataclass(frozen=True)

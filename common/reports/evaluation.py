@@ -61,6 +61,9 @@ def _verdict(
             verdict.details.append("These scores are validation only if the model was never trained on these scans.")
     if batch and batch.model.origin:
         verdict.details.append(batch.model.origin)
-    if missing := left_out["references_without_mask"]:
-        verdict.details.append(f"Not scored, for lack of a mask: {counted(len(missing), 'reference')}.")
-    return verdict
+    if not (missing := [*left_out["references_without_mask"], *left_out["failed"]]):
+        return verdict
+    verdict.details.append(f"Not scored, for lack of a usable mask: {counted(len(missing), 'reference')}.")
+    total = len(missing) + len(scores.cases)
+    headline = f"Only {len(scores.cases):,} of {total:,} references were scored. Of those: {verdict.headline.lower()}"
+    return Verdict("caution" if verdict.level == "good" else verdict.level, headline, verdict.details)

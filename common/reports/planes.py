@@ -45,7 +45,8 @@ def draw_case(
     if "image" in case:
         with suppress(InputError):
             return Picture(name, _draw(read_image(case), masks, labels), True)
-    ground = Volume(np.broadcast_to(np.float32(0), masks[-1].array.shape), masks[-1].affine)
+    grid = masks[-1].grid.covering(mask.grid)
+    ground = Volume(np.broadcast_to(np.float32(0), grid.shape), grid.affine)
     return Picture(name, _draw(ground, masks, labels), False)
 
 

@@ -28,7 +28,7 @@ def review(batch: Batch, at_hand: Iterable[Shown] = (), pictured: Collection[str
     """What the templates show of a batch, short of the pictures that are `pictured` elsewhere."""
     known, shown = {each.name: each for each in at_hand}, []
     for name in [name for name in list(batch.flags)[:MOST_PICTURES] if name not in pictured]:
-        with suppress(InputError):  # a DICOM SEG is not read back
+        with suppress(InputError):
             case = {"label": str(batch.folder / batch.entries[name].file)}
             shown.append(known.get(name) or Shown(name, batch.scan_of(name), read_mask(case, batch.model.labels)))
     instabilities: dict[str, list[float]] = {"not flagged": [], "flagged": []}
@@ -67,6 +67,8 @@ def _verdict(batch: Batch) -> Verdict:
     if flagged:
         details.insert(0, f"Start with {listing(flagged, 3)}.")
         headline = f"{len(flagged):,} of {masks} {'deserves' if len(flagged) == 1 else 'deserve'} a look"
+        if len(flagged) == len(batch.entries) > 1:
+            headline = f"All {masks} are flagged: do not rely on this model for these scans"
         return Verdict(
             "bad" if level == "bad" or 2 * len(flagged) > len(batch.entries) else "caution", headline, details
         )
@@ -77,14 +79,19 @@ def _verdict(batch: Batch) -> Verdict:
 def _standing(model: Model) -> tuple[str, str]:
     """What the model's own training showed."""
     scores = model.scores
+    if not scores and model.published:
+        scored_on, dice = next(iter(model.published.items()))
+        scans = scored_on.removesuffix("_mean_dice")
+        level = "bad" if dice < POOR_DICE else "good" if scans in ("test", "validation") else "caution"
+        return level, f"Its authors report a mean Dice of {dice:.3f} on {scans} scans of their own."
     if not scores or scores["mean_dice"] is None:
         return "caution", "No scores came with this model. Check it with fewlabel evaluate on a few labelled scans."
-    dice = [each["dice"]["mean"] for each in scores["classes"].values() if each["dice"]["mean"] is not None]
-    held_out, weak = scores["scored_on"] == "validation", min(dice) < POOR_DICE
+    by_class = [each["dice"]["mean"] for each in scores["classes"].values() if each["dice"]["mean"] is not None]
+    held_out, weak = scores["scored_on"] == "validation", min(by_class) < POOR_DICE
     scans = counted(scores["cases"], "held-out scan" if held_out else "training scan")
     words = f"In training, the model scored a mean Dice of {scores['mean_dice']:.3f} on {scans}."
     if not held_out:
         words += " That is not validation: it had learnt those scans' labels."
     if weak:
-        words += f" Its weakest structure scored {min(dice):.2f}, so do not rely on it yet."
+        words += f" Its weakest structure scored {min(by_class):.2f}, so do not rely on it yet."
     return "bad" if weak else "good" if held_out and scores["cases"] >= FEW_SCANS else "caution", words

@@ -5,8 +5,28 @@ from pathlib import Path
 from filelock import AcquireReturnProxy, FileLock, Timeout
 
 from .errors import InputError
+from .files import read_json
 
 LOCK = ".lock"
+# The files that mark a folder as ours, each with keys that another program's file of that name would not have.
+MARKS = {
+    "run.json": {"format_version", "settings"},
+    "comparison.json": {"format_version", "settings"},
+    "server.json": {"bundle", "labels", "options", "device"},
+    "prediction.json": {"format", "model", "entries"},
+}
+
+
+def is_marked(folder: Path, record: str) -> bool:
+    try:
+        content = read_json(folder / record) if (folder / record).is_file() else None
+    except InputError:
+        return False
+    return isinstance(content, dict) and MARKS[record] <= content.keys()
+
+
+def is_our_work(folder: Path) -> bool:
+    return any(is_marked(folder, record) for record in MARKS)
 
 
 def claim_folder(folder: Path, record: str) -> AcquireReturnProxy:
@@ -16,7 +36,7 @@ def claim_folder(folder: Path, record: str) -> AcquireReturnProxy:
 
 def check_folder(folder: Path, record: str) -> None:
     """Refuse a folder unless it is new, empty, or marked by the file `record` as earlier work of the same kind."""
-    if folder.is_file() or (any(folder.glob("[!.]*")) and not (folder / record).exists()):
+    if folder.is_file() or (any(folder.glob("[!.]*")) and not is_marked(folder, record)):
         raise InputError(f"{folder} is in use for something else. Choose a new or empty --output_dir.")
 
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import platform
+import re
 from contextlib import AbstractContextManager
 
 import psutil
@@ -27,10 +28,35 @@ def as_device(name: str | torch.device) -> torch.device:
     if kind != "cuda" or not (index or "0").isdigit():
         raise InputError(f"device must be cpu, cuda or cuda:N, not {name!r}.")
     if ranks.local_count() > 1:
-        return _gpu_of_rank(index)
+        return _usable(_gpu_of_rank(index))
     if int(index or 0) >= torch.cuda.device_count():
         raise InputError(f"device {name} is not available here. Leave --device out to use the best one present.")
-    return torch.device("cuda", int(index) if index else torch.cuda.current_device())
+    return _usable(torch.device("cuda", int(index) if index else torch.cuda.current_device()))
+
+
+def _usable(device: torch.device) -> torch.device:
+    """Judged by the card's generation, since running a kernel would take memory on it."""
+    built = torch.cuda.get_arch_list() if torch.version.cuda else []
+    if built and not _has_kernels(torch.cuda.get_device_capability(device), built):
+        raise InputError(
+            f"This build of PyTorch has no kernels for the {torch.cuda.get_device_name(device)}. "
+            "Install one that has, or pass --device cpu."
+        )
+    return device
+
+
+def _has_kernels(capability: tuple[int, int], builds: list[str]) -> bool:
+    """A binary (sm) serves later cards of its generation, and source (compute) all later cards."""
+    for build in builds:
+        major, minor = divmod(int(re.sub(r"\D", "", build)), 10)
+        if (major, minor) <= capability and (major == capability[0] or build.startswith("compute")):
+            return True
+    return False
+
+
+def has_onednn() -> bool:
+    """Without it, as on a Mac, a convolution unrolls its whole input, and bfloat16 is emulated."""
+    return torch.backends.mkldnn.is_available() and bool(torch.backends.mkldnn.enabled)
 
 
 def _gpu_of_rank(index: str) -> torch.device:
@@ -60,7 +86,7 @@ def uses_bfloat16(precision: str, device: torch.device) -> bool:
         return precision == "bfloat16"
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)
-    return torch.cpu._is_avx512_bf16_supported()
+    return has_onednn() and torch.cpu._is_avx512_bf16_supported()
 
 
 def keep_freed_memory() -> None:

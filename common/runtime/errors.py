@@ -4,6 +4,8 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
+from json import JSONDecodeError
 from pathlib import Path
 from types import TracebackType
 from typing import Any, TypeVar
@@ -22,10 +24,18 @@ def report_input_errors_briefly() -> None:
 
 
 def _report(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
-    if (message := users_fault(error)) is None:
+    if issubclass(kind, KeyboardInterrupt):
+        print("\nStopped. Repeat the command to carry on.", file=sys.stderr)
+    elif (message := users_fault(error)) is None:
         sys.__excepthook__(kind, error, traceback)
     else:
         print(f"error: {message}", file=sys.stderr)
+
+
+@cache
+def note(text: str) -> None:
+    """Tell the user once, however often the same files are looked at."""
+    print(f"note: {text}")
 
 
 @contextmanager
@@ -46,16 +56,41 @@ def users_fault(error: BaseException | None) -> str | None:
             return str(error)
         if str(error).startswith("Failed to instantiate") and "unexpected keyword argument" in str(error.__cause__):
             return f"Unknown option in the config: {error.__cause__}."
+        if is_out_of_memory(error):
+            return "Out of memory. Try a smaller --batch_size or --patch_size, or another --device."
+        if isinstance(error, OSError) and error.filename and error.strerror:
+            return f"Cannot use {error.filename}: {error.strerror}."
+        if isinstance(error, JSONDecodeError) or type(error).__module__.startswith("yaml."):
+            return f"A config is not well formed: {in_one_line(error)}."
         error = error.__cause__
     return None
 
 
-def attempt(function: Callable[[Any], Result], item: Any) -> Result | InputError:
-    """One scan's fault takes its place in the line, so that the scans behind it go on."""
+def is_out_of_memory(error: BaseException) -> bool:
+    """PyTorch has a class for a GPU's, but only words for the host's."""
+    said = isinstance(error, RuntimeError) and any(words in str(error) for words in ("allocate memory", "bad_alloc"))
+    return said or isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError"
+
+
+def in_one_line(error: BaseException) -> str:
+    return " ".join(str(error).split()).rstrip(".") or type(error).__name__
+
+
+def attempt(function: Callable[[Any], Result], item: Any, name: object) -> Result | InputError:
+    """Any failure of one scan becomes a line that has its `name` and takes its place, so that the batch goes on."""
     try:
         return item if isinstance(item, InputError) else function(item)
     except InputError as error:
         return InputError(str(error))  # without its traceback, which would keep the scan in memory
+    except Exception as error:
+        if is_out_of_memory(error):
+            return InputError(f"{name} needs more memory than there is. Is the voxel size in its header right?")
+        return InputError(f"{name} failed: {type(error).__name__}: {in_one_line(error)}.")
+
+
+def batch_failure(faults: Iterable[object], kind: str = "scans") -> InputError:
+    lines = [str(fault) for fault in faults]
+    return InputError("\n  ".join([f"{len(lines)} of the {kind} failed:", *lines]))
 
 
 def as_path(value: object, option: str) -> Path:
@@ -65,13 +100,19 @@ def as_path(value: object, option: str) -> Path:
         value = value.replace("::", "#")  # MONAI's parser rewrites '#' in every string
     if not isinstance(value, str | os.PathLike):
         raise InputError(f"{option} was read as {value!r}, not as a path. Put ./ in front of it.")
-    return Path(value).expanduser().absolute()
+    return Path(os.path.expanduser(value)).absolute()  # noqa: PTH111 (pathlib's raises on a name like ~$a)
 
 
 def as_count(value: object, option: str, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, int | float) or value % 1 or value < least:
         raise InputError(f"{option} must be a whole number of at least {least}, not {value!r}.")
     return int(value)
+
+
+def as_share(value: object, option: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
+        raise InputError(f"{option} must be a number from 0 to 1, not {value!r}.")
+    return value
 
 
 def as_flag(value: object, option: str) -> bool:

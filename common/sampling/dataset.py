@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from monai.data import Dataset
-from monai.transforms import Compose
+from monai.transforms import Compose, Randomizable
 from torch import Tensor
 
 from ..data.cases import Case, case_digest
@@ -39,6 +39,11 @@ class CachedScans(Dataset):
 
     def __init__(self, data: Sequence[Case], transform: Compose, cache_dir: str | Path) -> None:
         super().__init__(data, transform)
+        if random := [type(each).__name__ for each in transform.flatten().transforms if isinstance(each, Randomizable)]:
+            raise InputError(
+                f"{random[0]} is random, but preprocessing is done once and cached. "
+                "Augment in a sampler's `transform`, such as intensity_changes."
+            )
         self.cache_dir = as_path(cache_dir, "cache_dir")
         self.recipe = pickle.dumps((CACHE_VERSION, transform.flatten().transforms))
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from .tissues import Tissue
 
 Span = tuple[float, float]
+Points = tuple | np.ndarray  # one, or a row for each
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Canvas:
         weights = self.rng.standard_normal((across.shape[1], down.shape[1], back.shape[1]), np.float32)
         return down @ np.tensordot(across, weights, 1) @ back.T
 
-    def cord(self, tissue: Tissue, points: ArrayLike, radius: float, width: float = 1, wander: float = 1.5) -> None:
+    def cord(self, tissue: Tissue, points: Points, radius: float, width: float = 1, wander: float = 1.5) -> None:
         """A tube through `points`, each moved at random. It is `width` times as wide from side to side."""
         path = self.rng.normal(points, wander).astype(np.float32)
         radius *= self.draw(0.75, 1.25)
@@ -59,13 +59,13 @@ class Canvas:
             reach = radius * np.array([width, 1, 1])
             part = self.box(*zip(np.minimum(start, end) - reach, np.maximum(start, end) + reach, strict=True))
             offsets = (part.x - start[0]) / width, part.y - start[1], part.z - start[2]
-            axis = (end - start) / np.float32([width, 1, 1])
+            axis = (end - start) / np.array([width, 1, 1], np.float32)
             along = offsets[0] * axis[0] + (offsets[1] * axis[1] + offsets[2] * axis[2])
             share = (along / (axis @ axis)).clip(0, 1)
             squared = offsets[0] ** 2 + (offsets[1] ** 2 + offsets[2] ** 2)
             part.paint(squared - share * (2 * along - share * (axis @ axis)) < radius**2, tissue)
 
-    def ovoid(self, centre: ArrayLike, radii: ArrayLike, rough: float = 0.0) -> tuple["Canvas", np.ndarray]:
+    def ovoid(self, centre: Points, radii: Points, rough: float = 0.0) -> tuple["Canvas", np.ndarray]:
         """The box around an ellipsoid of about this place and size, and the distance in it."""
         (x, y, z), (a, b, c) = self.rng.normal(centre, 1.5).tolist(), (self.rng.uniform(0.85, 1.15, 3) * radii).tolist()
         margin = 4 + 2 * rough

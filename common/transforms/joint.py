@@ -20,7 +20,7 @@ def keep_joint(classes: np.ndarray, pairs: Sequence[Sequence[int]], spacing: np.
     The joint is where most of every tissue lies together on one plateau, so a false piece cannot win by its size alone.
     Whatever lies on that plateau stays, attached or not: menisci tear, and a thick slice may miss the link to a horn.
     """
-    voxels, pieces, tissues = [], [], []
+    voxels, pieces, tissues = [], [], list[int]()
     for tissue, pair in enumerate(pairs):
         mask = any_of(classes, pair)
         if (own := mask[bounding_box(mask)]).size:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ..data.cases import Case, case_name, without_label
+from ..data.cases import Case, case_name, scan_stamp, without_label
 from ..data.grid import Volume
 from ..data.laterality import Laterality
 from ..data.masks import bounding_box
@@ -15,12 +15,13 @@ from ..reports.flags import Signs, piece_sizes, urgency
 from ..reports.gallery import Gallery, Shown
 from ..reports.origin import origin
 from ..reports.prediction import write_prediction_report
-from ..runtime.errors import as_path, listing
+from ..runtime.errors import as_path, attempt, listing
 from ..runtime.files import file_digest, read_json
 from .config import running_workflow
 from .doubt import Doubt
 
 TRAINED_ON = "trained_on.json"  # in a run: a hash of each label that it learnt from
+OF_THE_CALL = ("dataset_dir", "output_dir", "overwrite", "device", "weights", "bundle_root")
 
 
 class BatchReview:
@@ -29,6 +30,19 @@ class BatchReview:
     def __init__(self, folder: Path, model: Model) -> None:
         self.folder, self.model, self.gallery = folder, model, Gallery()
         self.entries: dict[str, Entry] = {}
+        earlier = Batch.read(folder)
+        same = earlier and model.weights_sha256 and earlier.model.weights_sha256 == model.weights_sha256
+        self.earlier = dict(earlier.entries) if earlier and same else {}
+        self.same_settings = bool(earlier) and _shaping(earlier.model.settings if earlier else {}) == _shaping(
+            model.settings
+        )
+
+    def is_done(self, case: Case, path: Path) -> bool:
+        """Whether the mask at `path` is this model's, of this very scan, and has not been touched since."""
+        entry = self.earlier.get(case_name(case))
+        if entry is None or not self.same_settings or (entry.scan, entry.file) != (without_label(case), path.name):
+            return False
+        return entry.scan_stamp == attempt(scan_stamp, case, case["image"])
 
     def add(self, case: Case, path: Path, mask: Volume, doubt: Doubt, laterality: Laterality) -> None:
         """Take note of a mask that has been written to `path`."""
@@ -43,20 +57,22 @@ class BatchReview:
             {structure: round(max(sizes) / sum(sizes), 4) for structure, sizes in found.items()},
             *laterality,
         )
-        self.entries[name] = Entry(without_label(case), path.name, file_digest(path), signs)
+        self.entries[name] = Entry(without_label(case), path.name, file_digest(path), signs, scan_stamp(case))
         self.gallery.offer(urgency(self.model.limits().flags(signs), signs), Shown(name, case, mask))
 
     def write(self, faults: Sequence[str]) -> None:
-        """The same model's earlier masks in the folder stay in the report. With no new mask, nothing is written."""
-        if not self.entries:
+        """The same model's earlier masks in the folder stay in the report."""
+        if not self.entries and not self.earlier:
             return
-        earlier = Batch.read(self.folder)
-        kept = earlier.entries if earlier and earlier.model.weights_sha256 == self.model.weights_sha256 else {}
-        batch = Batch(self.folder, self.model, dict(sorted({**kept, **self.entries}.items())), faults)
+        batch = Batch(self.folder, self.model, dict(sorted({**self.earlier, **self.entries}.items())), faults)
         batch.write()
         report = write_prediction_report(batch, self.gallery.kept)
         flagged = f"Masks that deserve a look: {listing(batch.flagged)}" if batch.flagged else "No mask is flagged"
         print(*filter(None, [self.model.origin, f"{flagged}. See {report}"]), sep="\n")
+
+
+def _shaping(settings: Mapping[str, object]) -> dict[str, object]:
+    return {key: value for key, value in settings.items() if key not in OF_THE_CALL}
 
 
 def describe_model(labels: Mapping[str, int]) -> Model:
@@ -70,8 +86,10 @@ def describe_model(labels: Mapping[str, int]) -> Model:
     config = {key: value for key, value in workflow.parser.get().items() if key != "_meta_"}
     digest = file_digest(weights)
     settings = json.loads(json.dumps(config | {"weights": weights, "weights_sha256": digest}, default=str))
-    learnt_on = origin(workflow.parser.get("_meta_", {}))
-    return Model(dict(labels), list(plan.one_piece), plan.volumes_ml, digest, scores, trained_on, settings, learnt_on)
+    metadata = workflow.parser.get("_meta_", {})
+    own_weights = weights.parent.parent == workflow.config_root_path.resolve().parent
+    known = origin(metadata), metadata.get("eval_metrics", {}) if own_weights else {}
+    return Model(dict(labels), list(plan.one_piece), plan.volumes_ml, digest, scores, trained_on, settings, *known)
 
 
 def _training_of(weights: Path) -> tuple[dict | None, list[str]]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..data.check import Inspection, check_split, settle
 from ..data.labels import MOST_STRUCTURES, numbered_labels
+from ..data.layouts import WITHOUT_LABELS
 from ..data.split import split_dataset
 from ..reports.label_sheet import write_label_sheets
 from ..runtime.errors import as_flag, as_path, listing
@@ -15,7 +16,7 @@ def check(
     data: str | Path, output_dir: str | Path, labels: object = None, volume: object = None, trust_labels: bool = False
 ) -> None:
     output = as_path(output_dir, "output_dir")
-    split = split_dataset(as_path(data, "data"), validation=0, volume=volume)
+    split = split_dataset(as_path(data, "data"), validation=0, volume=volume, needs_labels=False)
     report = check_split(split, labels)
     rows = [("", "scans", "size (voxels)", "spacing (mm)", "label values")]
     rows += [(part, str(len(found)), *_summary(found)) for part, found in report.inspections.items() if found]
@@ -26,7 +27,11 @@ def check(
         print("Structures:", ", ".join(f"{name} ({value})" for name, value in report.labels.items()))
     values = sorted({value for found in report.inspections["labelled"] for value in found.values})[:MOST_STRUCTURES]
     sheets = write_label_sheets(split.labeled + split.validation, report.labels or numbered_labels(values), output)
-    print(f"Look at the labels over their scans: {listing(sheets, 2)}")
+    print(
+        f"Look at the labels over their scans: {listing(sheets, 2)}"
+        if sheets
+        else f"No scan has a label. {WITHOUT_LABELS}"
+    )
     settle(report, as_flag(trust_labels, "trust_labels"))
     print("Nothing was found that would spoil training.")
 

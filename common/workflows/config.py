@@ -4,25 +4,37 @@ import difflib
 import inspect
 import logging
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import torch
-from monai.bundle import ConfigParser, ConfigWorkflow, ReferenceResolver
+from monai.bundle import ConfigParser, ConfigWorkflow
 
 from ..bundle_files import CODE, IS_COPY
-from ..runtime.errors import InputError, as_count, as_flag, as_path, plain_input_errors, report_input_errors_briefly
+from ..runtime.errors import (
+    InputError,
+    as_count,
+    as_flag,
+    as_path,
+    attempt,
+    plain_input_errors,
+    report_input_errors_briefly,
+)
 from ..runtime.files import read_json
+from .idle_settings import idle_settings, references
 
 # Ids that MONAI, its experiment tracking and MONAI Label read or set without a reference in the config.
 TRACKING_KEYS = frozenset(
     {"tracking_uri", "experiment_name", "run_name", "save_execute_config", "is_not_rank0", "trainer", "validator"}
 )
+ALLOW_IDLE = "allow_idle"  # a comparison gives its settings to every method, and itself checks that one uses each
 ENTRY_POINTS = TRACKING_KEYS.union(
     {"_meta_", "imports", "initialize", "run", "finalize", "training", "inference", "evaluation"},
-    {"displayable_configs", "use_click", "evaluator"},
+    {"displayable_configs", "use_click", "evaluator", ALLOW_IDLE},
 )
 CONFIG_SYNTAX = "$@%"  # MONAI runs or resolves a text that starts with one, in the metadata too
 COPY_PREFIX = "fewlabel_"  # of the package inside a packaged bundle
@@ -34,10 +46,20 @@ MODEL_PARTS = ("network_def", "preprocessing", "inferer", "postprocessing")
 @plain_input_errors()
 def open_workflow(configs: Sequence[str | Path], **options: Any) -> ConfigWorkflow:
     """Initialise a workflow inside a longer-lived program, whose logging it leaves alone."""
+    for path in configs:
+        _check_readable(Path(path))
     logging.getLogger(ConfigWorkflow.__module__).setLevel(logging.ERROR)  # or it warns of just that
     workflow = ConfigWorkflow([str(path) for path in configs], **{"logging_file": False, **options})
     workflow.initialize()
     return workflow
+
+
+def _check_readable(path: Path) -> None:
+    """MONAI's own errors do not name the file. A recipe's own config is sound, and slow to read twice."""
+    if path.is_file() and path.name != "train.yaml":
+        content = attempt(ConfigParser.load_config_file, path, f"Reading {path}")
+        if not isinstance(content, dict):
+            raise content if isinstance(content, InputError) else InputError(f"{path} holds no settings.")
 
 
 def running_workflow() -> ConfigWorkflow | None:
@@ -85,7 +107,40 @@ def check_options(declared_in: str) -> None:
             raise InputError(f"Unknown option --{option}. {hint}".replace("::", "#"))
     with editing(workflow.parser):
         _read_text_as_declared(config, declared)
+        _restore_cut_paths(config)
     _refuse_idle_options(config, declared)
+    for key, part in declared.items():
+        if (
+            isinstance(part, dict)
+            and "_target_" in part
+            and isinstance(config[key], dict)
+            and "_target_" not in config[key]
+        ):
+            inner = next(iter(config[key]), "option")
+            raise InputError(
+                f"An overlay replaces all of {key}. To change one value, write it as `{key}::{inner}: ...`."
+            )
+    if declared_in == "train" and not config.get(ALLOW_IDLE):
+        refuse_idle(idle_settings(config, declared, workflow.config_root_path))
+
+
+def idle_in(workflow: ConfigWorkflow) -> list[str]:
+    folder = workflow.config_root_path
+    return idle_settings(workflow.parser.get(), read_config(folder, "train"), folder)
+
+
+def refuse_idle(ids: Sequence[str]) -> None:
+    if ids:
+        raise InputError(f"{ids[0].replace('::', '#')} would have no effect: no stage of this run uses that part.")
+
+
+def _restore_cut_paths(config: dict[str, Any]) -> None:
+    """MONAI's command line reads a value as Python, and takes all from a # on for a comment."""
+    words = [part for word in sys.argv for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    for option, value in pairwise(words):
+        key = option.removeprefix("--")
+        if "#" in value and key in config and str(config[key]) == value.partition("#")[0].strip():
+            config[key] = value
 
 
 def _refuse_idle_options(config: Mapping[str, Any], declared: Mapping[str, Any]) -> None:
@@ -178,9 +233,6 @@ def _ids(config: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _references(config: object) -> Iterator[str]:
-    if isinstance(config, str):
-        for reference in ReferenceResolver.match_refs_pattern(config):
-            yield from (reference, reference.split("::")[0])
-    elif isinstance(config, Mapping | list):
-        for value in config.values() if isinstance(config, Mapping) else config:
-            yield from _references(value)
+    """With the top-level key of each."""
+    for reference in references(config):
+        yield from (reference, reference.split("::")[0])

@@ -3,6 +3,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from ..runtime.errors import as_share
+
 
 class CstSelector:
     """Conditional self-training (ERANet's eq. 4): trust the slices whose pseudo label was stable during training.
@@ -16,7 +18,7 @@ class CstSelector:
     """
 
     def __init__(self, threshold: float = 0.8) -> None:
-        self.threshold = threshold
+        self.threshold = as_share(threshold, "threshold")
 
     def reliability(self, predictions: Sequence[Tensor]) -> Tensor:
         """From the class maps (slices, ...) of two or more checkpoints, oldest first, to a score a slice."""

@@ -5,18 +5,32 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from ..data.agreement import disagreement, is_cropped
 from ..data.cases import Case
 from ..data.grid import Volume, mask_onto
-from ..data.labels import BINARY_VALUES, MOST_STRUCTURES, as_labels, numbered_labels, to_classes, to_values, values_in
+from ..data.labels import (
+    BINARY_VALUES,
+    MOST_STRUCTURES,
+    as_labels,
+    ignored_value,
+    numbered_labels,
+    to_classes,
+    to_values,
+    values_in,
+)
 from ..data.layouts import LABELS_FILE, find_masks
-from ..data.layouts.files import without_mask_suffix
-from ..data.reading import read_mask, segment_labels
+from ..data.layouts.files import by_name, without_mask_suffix
+from ..data.masks import bounding_box
+from ..data.reading import MOST_VOXELS, read_ignored, read_mask, read_placement, segment_labels
+from ..data.structure_names import find_structure
 from ..metrics import METRICS, score
 from ..reports.batch import Batch
 from ..reports.evaluation import write_evaluation_report
 from ..reports.gallery import Gallery, Shown
 from ..reports.scores import Scores, case_dice
-from ..runtime.errors import InputError, as_path, listing
+from ..runtime.errors import InputError, as_path, attempt, batch_failure, listing
 from ..runtime.files import read_json, write_csv, write_json
 from ..runtime.threads import map_threads
 from .results import mask_folder, spare_other_file, spread
@@ -39,10 +53,15 @@ def evaluate(
     output = mask_dir if output_dir is None else as_path(output_dir, "output_dir")
     spare_other_file(output / "cases.csv", ",".join(COLUMNS), "evaluation")
     spare_other_file(output / "summary.json", '{\n  "cases":', "evaluation")
-    references = {name if name in predicted else without_mask_suffix(name): case for name, case in references.items()}
+    predicted, references = _by_case(predicted, references), _by_case(references, predicted)
     names = [name for name in predicted if name in references]
     if not names:
         raise InputError(f"No mask ({listing(predicted, 2)}) has the name of a reference ({listing(references, 2)}).")
+    if same := [name for name in names if Path(predicted[name]["label"]).samefile(references[name]["label"])]:
+        raise InputError(
+            f"The mask and the reference of {listing(same)} are one file, which would score perfectly. "
+            "Give the folder of the predicted masks first, and keep them apart from the data set."
+        )
     theirs = as_labels(truth_labels) if truth_labels and labels is None else {}
     if labels is None and (mask_dir / LABELS_FILE).is_file():
         labels = read_json(mask_dir / LABELS_FILE)
@@ -58,19 +77,28 @@ def evaluate(
             "Give --labels the segments' names, with the references' values."
         )
     # The references may give a structure another value than the masks do.
-    in_truth = as_labels({name: theirs.get(name, value) for name, value in structures.items()})
+    in_truth = _values_in_truth(structures, theirs)
     batch, gallery = Batch.read(mask_dir), Gallery()
 
     def scored(name: str) -> tuple[list[Row], set[int]]:
-        reference = read_mask(references[name], in_truth)
+        ours, case = predicted[name], references[name]
+        reference = read_mask(case, in_truth)
         renumbered = Volume(to_values(to_classes(reference.array, in_truth), structures), reference.affine)
-        mask = read_mask(predicted[name], structures)
+        mask = read_mask(ours, structures, read_placement(case, "image" if "image" in case else "label"))
+        if reason := disagreement(renumbered, mask.grid):
+            raise InputError(
+                f"{case['label']} has the size of {ours['label']}, but {reason}. Give both the header of their scan."
+            )
+        mask, renumbered = without_ignored(mask, renumbered, case)
         rows = score_case(name, mask, renumbered, structures)
         scan = references[name] if "image" in references[name] or batch is None else batch.scan_of(name)
         gallery.offer((case_dice(rows),), Shown(name, scan, mask, renumbered))
-        return rows, values_in(reference.array)
+        return rows, values_in(reference.array) - {ignored_value(Path(case["label"]))}
 
-    results = map_threads(scored, names)
+    outcomes = map_threads(lambda name: attempt(scored, name, f"The mask of {name}"), names)
+    faults = [each for each in outcomes if isinstance(each, InputError)]
+    if not (results := [each for each in outcomes if not isinstance(each, InputError)]):
+        raise batch_failure(faults, "masks")
     rows, present = [row for own, _ in results for row in own], set().union(*(values for _, values in results))
     if len(present) > MOST_STRUCTURES:
         raise InputError(f"The references hold {len(present)} different values. Are they images, not masks?")
@@ -79,6 +107,7 @@ def evaluate(
     left_out: dict[str, list] = {
         "masks_without_reference": [name for name in predicted if name not in references],
         "references_without_mask": [name for name in references if name not in predicted],
+        "failed": [name for name, each in zip(names, outcomes, strict=True) if isinstance(each, InputError)],
         "reference_values_not_scored": sorted(present - set(in_truth.values())),
     }
     summary = summarise(rows) | left_out | {"training_labels": of_training}
@@ -98,16 +127,62 @@ def evaluate(
         if items:
             print(f"{kind.replace('_', ' ').capitalize()}: {listing(items)}.")
     print(f"Wrote cases.csv, summary.json and {report.name} to {output}.")
+    if faults:
+        raise batch_failure(faults, "masks")
     return summary
 
 
-def score_case(name: str, prediction: Volume, truth: Volume, labels: Mapping[str, int]) -> list[Row]:
-    """A row for each structure, measured on the reference's grid unless that would cut off part of the prediction."""
-    grid = max(truth.grid, prediction.grid, key=lambda each: round(math.log(math.prod(each.shape * each.spacing)), 2))
-    ours, theirs = (
-        mask_onto(prediction, grid, f"The mask of {name}"),
-        mask_onto(truth, grid, f"The reference of {name}"),
+def _by_case(masks: Mapping[str, Case], partners: Mapping[str, Case]) -> dict[str, Case]:
+    """Without an ending such as `_seg`, unless a partner has the very name. Two masks of one case are refused."""
+    paths = by_name((name if name in partners else without_mask_suffix(name), Path(name)) for name in masks)
+    return {name: masks[str(path)] for name, path in paths.items()}
+
+
+def _values_in_truth(structures: dict[str, int], theirs: Mapping[str, int]) -> dict[str, int]:
+    """Where both sides name their structures, the names must pair up: values that happen to agree prove nothing."""
+    named = all(labels and labels != numbered_labels(labels.values()) for labels in (structures, theirs))
+    matches = {name: find_structure(name, theirs) for name in structures}
+    unmatched = [name for name, match in matches.items() if match is None]
+    taken = {theirs[name]: name for name in theirs}
+    if (
+        named
+        and (clashes := [name for name in unmatched if structures[name] in taken])
+        and len(theirs) + len(structures) > 2
+    ):
+        raise InputError(
+            f"The masks' {listing(clashes)} is not among the references' {listing(theirs, 10)}. "
+            "Give both sides the same names, or pass --labels if their values agree."
+        )
+    if len(theirs) == len(structures) == 1:
+        return dict.fromkeys(structures, *theirs.values())
+    return as_labels({name: theirs[match] if match else structures[name] for name, match in matches.items()})
+
+
+def without_ignored(prediction: Volume, truth: Volume, case: Case) -> tuple[Volume, Volume]:
+    """Both, blank wherever the case's label says `ignore`."""
+    if (ignored := read_ignored(case)) is None:
+        return prediction, truth
+    ignored = Volume(ignored.array, truth.affine)
+    first, second = (
+        Volume(each.array * (mask_onto(ignored, each.grid) == 0), each.affine) for each in (prediction, truth)
     )
+    return first, second
+
+
+def score_case(name: str, prediction: Volume, truth: Volume, labels: Mapping[str, int]) -> list[Row]:
+    """A row for each structure, measured on the reference's grid, which is extended to hold all the prediction."""
+    grid = truth.grid
+    if not grid.matches(prediction.grid) and prediction.array.any():
+        grid = grid.covering(prediction.grid.cropped(bounding_box(prediction.array)))
+        lost = (
+            not is_cropped(truth)
+            and not mask_onto(Volume(np.ones_like(prediction.array), prediction.affine), truth.grid).any()
+        )
+        if lost or math.prod(grid.shape) > MOST_VOXELS:
+            raise InputError(
+                f"The mask of {name} lies outside its reference. Check the two files' origin and orientation."
+            )
+    ours, theirs = mask_onto(prediction, grid), mask_onto(truth, grid)
     return [
         {"case": name, "class": structure, **score(ours == value, theirs == value, grid.spacing)}
         for structure, value in labels.items()

@@ -20,12 +20,13 @@ from ..data.cases import Case, case_name, folders_of
 from ..data.grid import Volume
 from ..data.laterality import Laterality, with_side
 from ..data.layouts import LABELS_FILE
+from ..data.layouts.files import LABEL_FOLDERS
 from ..data.reading import read_grid, read_mask
 from ..data.writing import mask_suffix, write_mask
 from ..frozen import freeze
 from ..runtime import ranks
 from ..runtime.devices import as_device, keep_freed_memory, uses_bfloat16
-from ..runtime.errors import InputError, as_flag, as_path, attempt
+from ..runtime.errors import InputError, as_flag, as_path, attempt, batch_failure
 from ..runtime.files import read_json, write_json
 from ..runtime.threads import map_ahead, thread_count
 from ..sampling.dataset import apply_transforms
@@ -78,10 +79,12 @@ class ScanEvaluator(Evaluator):
         """It starts with the first iteration, so that handlers may load weights before."""
         cases = list(self.data_loader)
         threads, infer = self._threads(cases[0]), partial(self._infer, network=self._frozen())
-        with closing(map_ahead(partial(attempt, self._read), cases, threads)) as read:
+        with closing(map_ahead(lambda case: attempt(self._read, case, case["image"]), cases, threads)) as read:
             # The network stays in this thread, because cuDNN keeps its choice of kernels for each thread apart.
-            inferred = (attempt(infer, scan) for scan in read)
-            yield from map_ahead(partial(attempt, self._finish), inferred, threads)
+            inferred = (
+                (attempt(infer, scan, case["image"]), case["image"]) for case, scan in zip(cases, read, strict=True)
+            )
+            yield from map_ahead(lambda scan: attempt(self._finish, *scan), inferred, threads)
 
     def _frozen(self) -> nn.Module:
         device = self.state.device
@@ -89,7 +92,7 @@ class ScanEvaluator(Evaluator):
 
     def _threads(self, first: Case) -> int:
         """For reading, and as many again for finishing. On a CPU the network needs the cores too."""
-        grid = attempt(read_grid, first)
+        grid = attempt(read_grid, first, first["image"])
         fitting = 1 if isinstance(grid, InputError) else MOST_VOXELS_AHEAD // math.prod(grid.shape)
         return max(1, min(fitting, thread_count() // (2 if self.state.device.type == "cpu" else 1)))
 
@@ -132,8 +135,6 @@ class Predictor(ScanEvaluator):
     ) -> None:
         super().__init__(**parts)
         self.cases = with_side(list(self.data_loader), side)
-        self.data_loader = ranks.share(self.cases)
-        self.state.epoch_length = len(self.data_loader)
         if side is not None and not any(
             getattr(each, "pairs", ()) for each in self.postprocessing.flatten().transforms
         ):
@@ -160,6 +161,9 @@ class Predictor(ScanEvaluator):
             keep_freed_memory()
         self.faults: list[str] = []
         self.review = BatchReview(self.output_dir, self.model)
+        waiting = [case for case in self.cases if self.overwrite or not self.review.is_done(case, self._path(case))]
+        self.data_loader = ranks.share(ranks.gather(waiting)[0])
+        self.state.epoch_length = len(self.data_loader)
         quiet = None if ranks.is_first() else True  # None shows the bar in a terminal alone
         with tqdm(total=self.state.epoch_length, unit="scan", delay=2, leave=False, disable=quiet) as self.bar:
             super().run(global_epoch)
@@ -168,14 +172,22 @@ class Predictor(ScanEvaluator):
         self.review.entries = {name: entry for _, entries in shares for name, entry in entries.items()}
         with ranks.together():
             if ranks.is_first():
-                print(f"Wrote {len(self.cases) - len(self.faults)} masks to {self.output_dir}.")
+                done = len(self.cases) - len(waiting)
+                skipped = f" {done} more were there already; --overwrite makes them anew." if done else ""
+                print(f"Wrote {len(waiting) - len(self.faults)} masks to {self.output_dir}.{skipped}")
                 self.review.write(self.faults)
         if self.faults:
-            raise InputError("\n  ".join([f"{len(self.faults)} of the scans failed:", *self.faults]))
+            raise batch_failure(self.faults)
 
     def _claim_folder(self) -> None:
-        if self.output_dir.resolve() in {folder.resolve() for folder in folders_of(self.cases)}:
-            raise InputError(f"{self.output_dir} holds the scans or their labels. Choose another --output_dir.")
+        folders = {folder.resolve() for folder in folders_of(self.cases)}
+        roots = folders | {folder.parent for folder in folders if folder.name.startswith("images")}
+        of_labels = {root / name for root in roots for name in (*LABEL_FOLDERS, "labels/final")}
+        if self.output_dir.resolve() in folders | of_labels:
+            raise InputError(
+                f"{self.output_dir} is where the scans or their labels are kept, and masks there would pass for them. "
+                "Choose another --output_dir."
+            )
         names = self.output_dir / LABELS_FILE
         if names.exists() and read_json(names) != self.labels and not self.overwrite:
             raise InputError(f"{names} exists and differs. Choose another --output_dir, or pass --overwrite.")

@@ -11,12 +11,14 @@ import numpy as np
 from ..data.cases import Case
 from ..data.labels import MOST_STRUCTURES, as_labels, numbered_labels, values_in
 from ..data.layouts import LABELS_FILE, find_masks
-from ..data.reading import OTHER_SEGMENT, read_mask, segment_labels
+from ..data.reading import OTHER_SEGMENT, is_layered, read_mask, segment_labels
 from ..data.structure_names import kind_of
 from ..data.structures import HINT
 from ..morphometry import Solid, columns_of, measure_solids, solids_in, surface_of
 from ..morphometry.mesh import STL_TITLE
-from ..runtime.errors import InputError, as_flag, as_path, listing
+from ..morphometry.plausibility import impossible
+from ..reports.batch import Batch
+from ..runtime.errors import InputError, as_flag, as_path, attempt, batch_failure, listing
 from ..runtime.files import read_json, write_bytes, write_csv, write_json
 from ..runtime.threads import map_threads
 from .results import mask_folder, spare_other_file, spread
@@ -29,6 +31,7 @@ class Measured(NamedTuple):
     structures: dict[str, dict[str, float]]
     values: set[int]
     without_geometry: bool
+    doubts: list[str]
 
 
 def measure(
@@ -55,15 +58,14 @@ def measure(
     if renaming:
         _check_numbered_alike(own_segments)
 
-    def attempt(name: str) -> Measured | InputError:
-        try:
-            return _measure_case(name, cases[name], named, renaming, mesh_dir)
-        except InputError as fault:
-            return fault
+    def measured_or_named(name: str) -> Measured | InputError:
+        return attempt(
+            lambda case: _measure_case(name, case, named, renaming, mesh_dir), cases[name], cases[name]["label"]
+        )
 
-    results = dict(zip(cases, map_threads(attempt, cases), strict=True))
-    faults = [str(each) for each in results.values() if isinstance(each, InputError)]
-    failure = InputError("\n  ".join([f"{len(faults)} of the masks failed:", *faults]))
+    results = dict(zip(cases, map_threads(measured_or_named, cases), strict=True))
+    faults = [each for each in results.values() if isinstance(each, InputError)]
+    failure = batch_failure(faults, "masks")
     measured = {name: each for name, each in results.items() if isinstance(each, Measured)}
     if not measured:
         raise failure
@@ -73,8 +75,14 @@ def measure(
         held = f"segments {listing(segments, 10)}" if segments else f"values {listing(sorted(values), 10) or 0}"
         raise InputError(f"The masks hold only the {held}" + (f", none of them in {named}. {HINT}" if named else "."))
     columns = columns_of(structures)
+    batch = Batch.read(folder)
+    flags = {
+        name: [flag.reason for flag in (batch.flags.get(name, ()) if batch else ())] + each.doubts
+        for name, each in measured.items()
+    }
     rows = [
-        {"case": name, "structure": structure} | _cells(each.structures.get(structure, {}), columns)
+        {"case": name, "structure": structure, "flags": " ".join(flags[name])}
+        | _cells(each.structures.get(structure, {}), columns)
         for name, each in measured.items()
         for structure in structures
     ]
@@ -82,10 +90,11 @@ def measure(
         "structures": {name: _summarise(name, rows) for name in structures},
         "cases": len(measured),
         "failed": [name for name in cases if name not in measured],
+        "flagged": [name for name in measured if flags[name]],
         "values_not_measured": sorted(values - {*structures.values(), OTHER_SEGMENT}),
         "segments_not_measured": [name for name in segments or () if name not in structures and not renaming],
     }
-    write_csv(output / "cases.csv", ("case", "structure", *columns), rows)
+    write_csv(output / "cases.csv", ("case", "structure", *columns, "flags"), rows)
     write_json(output / "summary.json", summary)
     print(_table(summary))
     if of_training:
@@ -130,10 +139,21 @@ def _measure_case(
         raise InputError(f"{case['label']} holds {len(values)} different values. Is it an image, not a mask? {HINT}")
     structures = labels or numbered_labels(values)
     solids = solids_in(mask, structures)
+    if is_layered(case):  # segments may overlap, and each is measured whole
+        own = {value: segment for segment, value in (segment_labels([case]) or {}).items()}
+        for structure, value in structures.items():
+            if (
+                segment := own.get(value)
+                if renaming or not labels
+                else structure
+                if structure in own.values()
+                else None
+            ):
+                solids |= solids_in(read_mask(case, {segment: value}), {structure: value})
     if mesh_dir:
         for structure in structures:
             _write_mesh(mesh_dir / re.sub(r'[\\/:*?"<>|]', "-", f"{name}.{structure}.stl"), solids.get(structure))
-    return Measured(measure_solids(solids), values, np.array_equal(np.abs(mask.affine), np.eye(4)))
+    return Measured(measure_solids(solids), values, np.array_equal(np.abs(mask.affine), np.eye(4)), impossible(solids))
 
 
 def _is_noisy(array: np.ndarray) -> bool:
@@ -185,6 +205,9 @@ def _aligned(rows: list[list[str]]) -> str:
 
 def _notes(summary: Mapping[str, Any], measured: Mapping[str, Measured], named: Mapping[str, int] | None) -> list[str]:
     notes = []
+    if flagged := summary["flagged"]:
+        notes.append(f"Do not trust the numbers of {listing(flagged)} unseen. The column flags says why.")
+        notes += [f"{name}: {measured[name].doubts[0]}" for name in flagged if measured[name].doubts][:5]
     if others := summary["values_not_measured"]:
         notes.append(f"Mask values that count as background: {listing(others, most=len(others))}.")
     if others := summary["segments_not_measured"]:

@@ -15,14 +15,14 @@ from ..engine.run_folder import RunFolder
 from ..runtime.errors import InputError, as_path
 from ..runtime.files import file_digest
 from ..runtime.ranks import map_shared
-from .config import CONFIG_SYNTAX, find_config, model_keys, read_config, running_workflow
+from .config import ALLOW_IDLE, CONFIG_SYNTAX, find_config, model_keys, read_config, running_workflow
 from .further_training import starting_weights, successor_metadata
 from .start import Start
 
 OF_THIS_MACHINE = ("bundle_root", "dataset_dir", "output_dir", "cache_dir", "device")
 OF_THIS_HARDWARE = ("compile", "graphs", "pool_gb")
 # A run may be continued after these have changed.
-INCIDENTAL = (*OF_THIS_MACHINE, *OF_THIS_HARDWARE, "val_interval", "trust_labels", "pretrained", "start")
+INCIDENTAL = (*OF_THIS_MACHINE, *OF_THIS_HARDWARE, "val_interval", "trust_labels", "pretrained", "start", ALLOW_IDLE)
 MULTI_GPU = "multi_gpu_train"
 MODEL_CARD, METHOD_PAGE = "docs/README.md", "docs/method.md"
 CASE_LISTS = (("train", "dataset"), ("train", "unlabeled_dataset"), ("validate", "dataset"))
@@ -107,6 +107,7 @@ def _digest(cases: Sequence[Case]) -> str:
 def _training_config(config: dict[str, Any], declared: dict[str, Any]) -> dict[str, Any]:
     """The recipe as it ran, without this machine's paths and device."""
     portable = deepcopy(config) | {key: declared[key] for key in OF_THIS_MACHINE}
+    portable.pop(ALLOW_IDLE, None)
     for section, dataset in CASE_LISTS:
         portable[section][dataset]["data"] = declared[section][dataset]["data"]
     return portable

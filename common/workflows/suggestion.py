@@ -8,9 +8,8 @@ from typing import NamedTuple
 from tqdm import tqdm
 
 from ..data.cases import Case, case_name
-from ..data.layouts import find_collection, find_scans
-from ..data.layouts.collection import listed
-from ..runtime.errors import InputError, as_count, as_path
+from ..data.layouts import find_collection
+from ..runtime.errors import InputError, as_count, as_path, attempt, batch_failure
 from ..runtime.files import write_csv
 from .results import spare_other_file
 from .trained_model import TrainedModel
@@ -35,10 +34,10 @@ def ranked(suggestions: Sequence[Suggestion]) -> list[Suggestion]:
 def assess(model: TrainedModel, cases: Sequence[Case], faults: list[str]) -> Iterator[Suggestion]:
     """Scan by scan. A bad scan adds to `faults`, and does not stop the others."""
     for case in cases:
-        try:
-            yield suggestion(case_name(case), model.instability(case))
-        except InputError as error:
-            faults.append(str(error))
+        if isinstance(scores := attempt(model.instability, case, case["image"]), InputError):
+            faults.append(str(scores))
+        else:
+            yield suggestion(case_name(case), scores)
 
 
 def suggest(
@@ -67,16 +66,12 @@ def suggest(
         write_csv(table, Suggestion._fields, [each._asdict() for each in ranking])
         print(f"Wrote all {len(ranking)} scans to {table}.")
     if faults:
-        raise InputError("\n  ".join([f"{len(faults)} of the scans failed:", *faults]))
+        raise batch_failure(faults)
     return ranking
 
 
 def _unlabeled(scans: str | Path, volume: object) -> list[Case]:
-    try:
-        collection = find_collection(scans, volume)
-    except InputError:  # not a data set; if it is a faulty one, this names the fault again
-        found = {case_name(case): case for case in find_scans(scans, volume)}
-        collection = listed(as_path(scans, "scans"), found, {}, None)
+    collection = find_collection(scans, volume, plain_scans=True)
     if not (cases := [case for case in collection.train if "label" not in case]):
         raise InputError(f"{scans} has no unlabelled training scans. To rank others, give the folder that holds them.")
     return cases

@@ -66,6 +66,8 @@ def _survey(source: Path, options: Mapping[str, Any]) -> tuple[bool, bool]:
     collection = find_collection(source, options.get("volume"))
     labeled: list[Case] = [case for case in collection.train if "label" in case]
     names = options.get("labels") or collection.labels or segment_labels(labeled)
-    grids = [attempt(read_grid, case) for case in labeled]  # the run's own check names those that cannot be read
+    grids = [
+        attempt(read_grid, case, case["image"]) for case in labeled
+    ]  # the run's own check names those that cannot be read
     thick = [grid.has_thick_slices for grid in grids if not isinstance(grid, InputError)]
     return bool(names) and any(map(is_meniscus, as_labels(names))), bool(thick) and median(thick) > 0.5

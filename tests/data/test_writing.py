@@ -164,8 +164,6 @@ def test_a_dicom_seg_among_scans_is_not_taken_for_one(tmp_path):
     shutil.copy(tmp_path / "masks/scan.seg.dcm", scan / "exported")
     (case,) = find_scans(tmp_path)
     assert read_grid(case).matches(mask.grid)
-    with pytest.raises(InputError, match="written but not read"):
-        read_mask({"label": str(tmp_path / "masks/scan.seg.dcm")})
 
 
 def test_a_format_is_checked_before_any_work(tmp_path):

@@ -6,6 +6,7 @@ import shutil
 import nibabel
 import nrrd
 import numpy as np
+import pytest
 
 from common.data.reading import read_mask
 from common.data.writing import write_mask
@@ -16,6 +17,7 @@ from common.workflows.prediction import predict
 from common.workflows.suggestion import suggest
 from tests.helpers import ERANET, STAMP, TOY, noise, save, voxels
 from tests.label.servers import as_slicer_reads, copy_as_lps, same_mask, serving
+from tests.writers import write_dicom
 
 ONLY_LISTENS = ["socket.bind 127.0.0.1"]
 OPTIONS = {key: value for key, value in TOY.items() if key != "device"} | {"epoch_length": 6}
@@ -91,7 +93,24 @@ def test_from_no_model_to_a_trained_one(tmp_path, datasets):
         assert server.send("GET", "/datastore/").json()["total"] == len(names) + 2
 
         page = {"Origin": "http://localhost:1"}
-        assert "access-control-allow-origin" not in server.send("GET", "/info/", headers=page).headers
+        assert "access-control-allow-origin" not in server.send("GET", "/info/", 403, headers=page).headers
+        server.send("POST", "/train/fewlabel", 403, headers=page, json={})
+        for method, route in (("PUT", "/session/"), ("DELETE", "/datastore/image?id=new"), ("GET", "/model/fewlabel")):
+            server.send(method, route, 404)
+        assert (
+            "no scan of that name" in server.send("POST", "/infer/fewlabel", 400, params={"image": drawn[first]}).text
+        )
+        assert "not on this scan's grid" in server.submit("new", drawn[first], KNEE_LABELS, 400)["detail"]
+        assert tested not in {server.next_sample("random")["id"] for _ in range(30)}
+
+        write_dicom(studies / "patient/series", voxels(studies / f"{first}.nii.gz"), truth.affine)
+        (tmp_path / "sent.nii.gz").write_bytes(server.send("GET", "/datastore/image?image=patient_series").content)
+        assert as_slicer_reads(tmp_path / "sent.nii.gz")[1] == pytest.approx(as_slicer_reads(drawn[first])[1], abs=1e-3)
+        assert (
+            as_slicer_reads(server.infer("fewlabel", "patient_series", tmp_path / "d.nrrd"))[0].T.shape == truth.shape
+        )
+        server.submit("patient_series", drawn[first], KNEE_LABELS)
+        assert same_mask(studies / "labels/final/patient_series.seg.nrrd", drawn[first])
         server.send("GET", "/info/", 400, headers={"Host": "other.invalid"})
     assert server.network_events == ONLY_LISTENS
 

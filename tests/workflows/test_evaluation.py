@@ -1,4 +1,5 @@
 import csv
+import shutil
 
 import numpy as np
 import pytest
@@ -41,10 +42,11 @@ def test_masks_are_matched_in_world_space(tmp_path):
 
 def test_labels_choose_the_structures_and_mismatches_are_refused(tmp_path):
     save(tmp_path / "masks/a.nii", box(value=82) + box(value=7, start=0, stop=3))
-    summary = evaluate(tmp_path / "masks", tmp_path / "masks", tmp_path / "scores", {"medial_meniscus": 82})
+    shutil.copytree(tmp_path / "masks", tmp_path / "truth")
+    summary = evaluate(tmp_path / "masks", tmp_path / "truth", tmp_path / "scores", {"medial_meniscus": 82})
     assert [(row["class"], row["dice"]) for row in rows(tmp_path / "scores")] == [("medial_meniscus", "1.0")]
     assert summary["reference_values_not_scored"] == [7]
-    assert "none of them" in refusal(evaluate, tmp_path / "masks", tmp_path / "masks", labels={"a": 1})
+    assert "none of them" in refusal(evaluate, tmp_path / "masks", tmp_path / "truth", labels={"a": 1})
     assert "No mask" in refusal(evaluate, tmp_path / "masks", save(tmp_path / "b.nii", box()))
 
 
@@ -67,7 +69,7 @@ def test_named_segments_that_match_no_structure_are_refused_not_scored_as_misses
 
 
 def test_only_an_earlier_evaluation_is_replaced(tmp_path):
-    save(tmp_path / "a.nii", box())
-    assert evaluate(tmp_path, tmp_path) == evaluate(tmp_path, tmp_path)
-    (tmp_path / "cases.csv").write_text("my own table")
-    assert "not an earlier evaluation" in refusal(evaluate, tmp_path, tmp_path)
+    masks, truth = (save(tmp_path / folder / "a.nii", box()).parent for folder in ("masks", "truth"))
+    assert evaluate(masks, truth) == evaluate(masks, truth)
+    (masks / "cases.csv").write_text("my own table")
+    assert "not an earlier evaluation" in refusal(evaluate, masks, truth)

@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -31,7 +32,8 @@ def test_predicted_masks_are_evaluated_and_measured_and_neither_replaces_the_oth
     save(masks / "a.nii.gz", *whole)
     save(masks / "=1+1.nii.gz", whole.array * (whole.array != 2), whole.affine)
     (masks / "labels.json").write_text(json.dumps(KNEE))
-    evaluate(masks, masks)
+    truth = shutil.copytree(masks, tmp_path / "truth")
+    evaluate(masks, truth)
     scores = {path: path.read_bytes() for path in masks.iterdir()}
     for _ in range(2):
         summary = measure(masks)
@@ -39,7 +41,7 @@ def test_predicted_masks_are_evaluated_and_measured_and_neither_replaces_the_oth
         measure(masks, masks)
     assert all(path.read_bytes() == content for path, content in scores.items())
     with pytest.raises(InputError, match="not an earlier evaluation"):
-        evaluate(masks, masks, masks / "measurements")
+        evaluate(masks, truth, masks / "measurements")
     table = rows(masks / "measurements")
     for column in ("volume_ml", "thickness_mm", "width_mm", "extrusion_mm", "coverage_percent"):
         assert float(table["a", "medial_meniscus"][column]) == summary["structures"]["medial_meniscus"][column]["mean"]
@@ -100,7 +102,7 @@ def test_a_file_name_that_is_not_utf_8_is_measured_and_scored(tmp_path):
     save(tmp_path / os.fsdecode(b"m\xfcller.nii"), box(), AFFINE)
     measure(tmp_path)
     assert rows(tmp_path / "measurements")["m?ller", "label_1"]["volume_ml"] == "2.0"
-    assert evaluate(tmp_path, tmp_path)["mean_dice"] == 1
+    assert evaluate(tmp_path, shutil.copytree(tmp_path, tmp_path / ".truth"))["mean_dice"] == 1
 
 
 def test_bad_masks_are_named_and_the_others_measured(tmp_path):

@@ -71,7 +71,9 @@ def test_a_pseudo_label_that_cannot_be_written_ends_the_run(datasets, tmp_path):
 
 @pytest.mark.parametrize("threshold", [0, 1.1], ids=["all reliable", "none reliable"])
 def test_any_number_of_reliable_slices_trains(datasets, tmp_path, threshold):
-    train(ERANET, datasets[ERANET], tmp_path, **{"select#selector#threshold": threshold})
+    trainer = workflow(ERANET, datasets[ERANET], tmp_path).trainer
+    trainer.stages[2].pseudo_labels.selector.threshold = threshold
+    trainer.run()
     assert np.load(tmp_path / "stages/select/phantom_003.npz")["usable"].tolist() == [threshold == 0] * 20
     assert (tmp_path / "models/model.pt").exists()
 

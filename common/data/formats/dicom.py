@@ -1,61 +1,17 @@
-"""Folders of DICOM slices. Only the tags in `TAGS` are ever read: no name and no birth date."""
+"""A folder of DICOM slices, or an enhanced file, as a volume."""
 
-import hashlib
-from collections import Counter, defaultdict
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 from nibabel import affines
 
 from ...runtime.errors import InputError
+from .dicom_files import Slice, dicom_files, read_pixels
+from .dicom_stacks import stack_slices
 from .opened import LPS_TO_RAS, Opened, choose_volume
 
-TAGS = (
-    *("SeriesInstanceUID", "SeriesNumber", "SeriesDescription", "EchoNumbers", "EchoTime", "InstanceNumber"),
-    *("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "Rows", "Columns", "NumberOfFrames"),
-    *("PatientID", "SOPInstanceUID", "Modality", "Laterality", "ImageLaterality"),
-)
-SEG_SUFFIX = ".seg.dcm"
 UNEVENNESS = 0.2  # of the gap between slices; positions are often stored with few digits
-
-
-class Slice(NamedTuple):
-    path: Path
-    tags: Any
-
-    @property
-    def position(self) -> np.ndarray:
-        return np.array(self.tags.ImagePositionPatient, float)
-
-    @property
-    def directions(self) -> np.ndarray:
-        return np.array(self.tags.ImageOrientationPatient, float).reshape(2, 3)
-
-    @property
-    def height(self) -> float:
-        return float(self.position @ np.cross(*self.directions))
-
-    @property
-    def number(self) -> int:
-        return int(self.tags.get("InstanceNumber") or 0)
-
-
-def is_dicom(path: Path) -> bool:
-    name = path.name.lower()
-    if name.startswith(".") or name == "dicomdir" or name.endswith(SEG_SUFFIX) or not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return path.suffix.lower() == ".dcm" or file.read(132)[128:] == b"DICM"
-
-
-def is_dicom_folder(folder: Path) -> bool:
-    return folder.is_dir() and any(map(is_dicom, folder.iterdir()))
-
-
-def dicom_files(folder: Path) -> list[Path]:
-    return sorted(filter(is_dicom, folder.iterdir()))
 
 
 def open_dicom(folder: Path, choice: str | None) -> Opened:
@@ -67,18 +23,15 @@ def open_dicom(folder: Path, choice: str | None) -> Opened:
     step = (positions[-1] - positions[0]) / (len(slices) - 1)
     if np.linalg.norm(np.diff(positions, axis=0) - step, axis=1).max() > UNEVENNESS * np.linalg.norm(step):
         raise InputError(f"The slices in {folder} are unevenly spaced. Is a file missing?")
-    between_rows, between_columns = map(float, first.tags.PixelSpacing)
+    between_rows, between_columns = map(float, first.tags["PixelSpacing"])
     steps = np.transpose([first.directions[0] * between_columns, first.directions[1] * between_rows, step])
-    shape = (int(first.tags.Columns), int(first.tags.Rows), len(slices))
+    shape = (int(first.tags["Columns"]), int(first.tags["Rows"]), len(slices))
 
     def voxels() -> np.ndarray:
-        import pydicom
-
-        array = np.empty(shape, np.float32, order="F")
+        array, frames_of = np.empty(shape, np.float32, order="F"), lru_cache(1)(read_pixels)
         for index, each in enumerate(slices):
-            file = pydicom.dcmread(each.path, force=True)
-            slope, intercept = float(file.get("RescaleSlope") or 1), float(file.get("RescaleIntercept") or 0)
-            array[..., index] = file.pixel_array.T * slope + intercept
+            slope, intercept = float(each.tags.get("RescaleSlope") or 1), float(each.tags.get("RescaleIntercept") or 0)
+            array[..., index] = frames_of(each.path)[each.frame or 0].T * slope + intercept
         return array
 
     return Opened(shape, LPS_TO_RAS @ affines.from_matvec(steps, positions[0]), voxels)
@@ -94,55 +47,23 @@ def description(folder: Path) -> str:
     return " ".join(map(_describe, _volumes(folder)))
 
 
-def patient_key(folder: Path) -> str | None:
-    """Tells whether two folders are of one patient, without telling who that is."""
-    identity = str(_volumes(folder)[0][0].tags.get("PatientID") or "")
-    return hashlib.sha256(identity.encode()).hexdigest() if identity else None
+def patient_id(folder: Path) -> str | None:
+    """Only to be compared. Even a hash of it would give it back to whoever tries all numbers."""
+    return str(_volumes(folder)[0][0].tags.get("PatientID") or "") or None
 
 
 def _describe(slices: list[Slice]) -> str:
     tags = slices[0].tags
-    echo = f"echo {tags.EchoNumbers}" if tags.get("EchoNumbers") else None
+    echo = f"echo {tags['EchoNumbers']}" if tags.get("EchoNumbers") else None
     parts = (f"series {tags.get('SeriesNumber') or '?'}", tags.get("SeriesDescription"), echo, f"{len(slices)} slices")
     return ", ".join(filter(None, parts))
 
 
 def _volumes(folder: Path) -> list[list[Slice]]:
-    return _group(tuple((path, path.stat().st_ctime_ns) for path in dicom_files(folder)))
+    files = dicom_files(folder) if folder.is_dir() else [folder]
+    return _stacked(tuple((path, path.stat().st_ctime_ns) for path in files))
 
 
 @lru_cache(maxsize=16)
-def _group(files: tuple[tuple[Path, int], ...]) -> list[list[Slice]]:
-    """Split slices by series, echo and direction, then by repeats of one position, such as time points."""
-    import pydicom
-
-    unique, unplaced = {}, {}  # a file that was copied twice counts once
-    for path, _ in files:
-        tags = pydicom.dcmread(path, stop_before_pixels=True, specific_tags=list(TAGS), force=True)
-        if tags.get("Modality") == "SEG":  # an archive exports a scan together with its masks
-            continue
-        if int(tags.get("NumberOfFrames") or 1) > 1:
-            raise InputError(f"{path} is multi-frame DICOM, which is not read. Convert it to NIfTI, as dcm2niix does.")
-        if all(tags.get(tag) for tag in ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "Rows")):
-            unique[tags.get("SOPInstanceUID"), *tags.ImagePositionPatient, tags.get("InstanceNumber")] = Slice(
-                path, tags
-            )
-        else:
-            unplaced[path] = tags.get("SeriesInstanceUID")
-    # A report or a screenshot is a series of its own. Any other file without geometry is a damaged slice.
-    stacks = {str(each.tags.get("SeriesInstanceUID")) for each in unique.values()}
-    for path, uid in unplaced.items():
-        if not uid or any(stack.startswith(uid) for stack in stacks):
-            raise InputError(f"{path} has no position and spacing. Is the file whole?")
-    volumes, repeats = defaultdict(list), Counter[tuple]()
-    for each in sorted(unique.values(), key=lambda each: each.number):
-        tags = each.tags
-        series = (int(tags.get("SeriesNumber") or 0), str(tags.get("SeriesInstanceUID")))
-        echo = (float(tags.get("EchoTime") or 0), str(tags.get("EchoNumbers")))
-        stack = (*series, *echo, int(np.abs(np.cross(*each.directions)).argmax()))
-        place = (*stack, round(each.height, 2))
-        volumes[*stack, repeats[place]].append(each)
-        repeats[place] += 1
-    if not volumes:
-        raise InputError(f"No DICOM file in {files[0][0].parent} is a slice with a position and a spacing.")
-    return [sorted(volumes[key], key=lambda each: each.height) for key in sorted(volumes)]
+def _stacked(files: tuple[tuple[Path, int], ...]) -> list[list[Slice]]:
+    return stack_slices(path for path, _ in files)

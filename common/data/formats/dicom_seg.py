@@ -10,8 +10,10 @@ import numpy as np
 
 from ...runtime.errors import InputError
 from ..grid import Volume
-from ..labels import structure_colours, to_classes
-from .dicom import Slice, chosen_slices
+from ..labels import plain_name, structure_colours, to_classes
+from .dicom import chosen_slices
+from .dicom_files import Slice
+from .opened import LPS_TO_RAS, Opened, Segment
 
 MAKER = "fewlabel-bundles"
 VERSION = "1"  # of the way in which these files are written
@@ -24,6 +26,25 @@ MAY_BE_BLANK = (
 CONCEPTS = {"menisc": "Meniscus", "cartilage": "Cartilage", "left_atrium": "LeftAtrium"}  # by a part of the name
 
 
+def open_dicom_seg(path: Path) -> Opened:
+    """On the smallest grid that holds its frames: empty ones are not stored."""
+    import highdicom
+
+    file = highdicom.seg.segread(path)
+    if (geometry := file.get_volume_geometry()) is None:
+        raise InputError(
+            f"The frames of {path} do not lie on one regular grid. Convert it to NIfTI, as 3D Slicer does."
+        )
+    numbers = list(file.segment_numbers)
+    names = [plain_name(file.get_segment_description(number).segment_label) for number in numbers]
+
+    def layer(index: int) -> np.ndarray:
+        return file.get_volume(segment_numbers=[numbers[index]]).array[..., 0] >= 0.5
+
+    segments = [Segment(name, index, 1) for index, name in enumerate(names)]
+    return Opened.of_layers(geometry.spatial_shape, LPS_TO_RAS @ geometry.affine, layer, segments)
+
+
 def encode_dicom_seg(mask: Volume, labels: Mapping[str, int], folder: Path, choice: str | None) -> bytes:
     """A binary segment for each structure. `mask` is on the grid of the series in `folder`."""
     import highdicom
@@ -32,6 +53,10 @@ def encode_dicom_seg(mask: Volume, labels: Mapping[str, int], folder: Path, choi
 
     slices = chosen_slices(folder, choice)
     instances = [str(each.tags.get("SOPInstanceUID") or "") for each in slices]
+    if slices[0].frame is not None:
+        raise InputError(
+            f"{folder} is multi-frame DICOM, for which no DICOM SEG is written. Choose another --mask_format."
+        )
     if not slices[0].tags.get("SeriesInstanceUID") or "" in instances or len(set(instances)) < len(instances):
         raise InputError(
             f"The slices in {folder} lack the UIDs that a DICOM SEG refers to. Choose another --mask_format."
@@ -88,7 +113,7 @@ def _source(own: Slice, header: Any, gap: float) -> Any:
         if header.get(keyword):
             source.add(header[keyword])
     for keyword in ("SOPInstanceUID", "ImagePositionPatient"):
-        source.add(own.tags[keyword])
+        setattr(source, keyword, own.tags[keyword])
     source.Modality = header.get("Modality") or "MR"
     source.SliceThickness = source.SpacingBetweenSlices = f"{gap:.8g}"  # readers take either for the voxels' depth
     return source

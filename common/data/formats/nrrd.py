@@ -1,8 +1,10 @@
 """NRRD, and 3D Slicer's segmentations in it."""
 
+import bz2
 import gzip
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from itertools import count, takewhile
 from pathlib import Path
 
@@ -12,6 +14,14 @@ from nibabel import affines
 from ..grid import Volume
 from ..labels import plain_name, structure_colours
 from .opened import LPS_TO_RAS, Opened, Segment
+
+UNPACKERS: dict[str, Callable] = {"gzip": gzip.open, "gz": gzip.open, "bzip2": bz2.open, "bz2": bz2.open}
+MILLIMETRES = {
+    **dict.fromkeys(("", "mm", "millimeter", "millimetre", "pixel", "???"), 1.0),
+    **dict.fromkeys(("um", "\N{MICRO SIGN}m", "micron", "micrometer", "micrometre"), 1e-3),
+    **dict.fromkeys(("cm", "centimeter", "centimetre"), 10.0),
+    **dict.fromkeys(("m", "meter", "metre"), 1e3),
+}
 
 
 def open_nrrd(path: Path) -> Opened:
@@ -29,6 +39,11 @@ def open_nrrd(path: Path) -> Opened:
     affine = np.eye(4)
     if len(sizes) >= 3:
         affine = to_ras @ affines.from_matvec(steps[order[:3], :3].T, header.get("space origin", np.zeros(3))[:3])
+        affine = (
+            np.diag([*_millimetres(header, order), 1]) @ affine
+            if "space units" in header
+            else affine @ np.diag([*_millimetres(header, order), 1])
+        )
     segments = [
         # Before Slicer 4.11 each segment had a layer of its own, with the value 1.
         Segment(
@@ -39,7 +54,34 @@ def open_nrrd(path: Path) -> Opened:
         for index in takewhile(lambda index: f"Segment{index}_Name" in header, count())
     ]
     shape = tuple(sizes[axis] for axis in order)
-    return Opened(shape, affine, lambda: nrrd.read(str(path))[0].transpose(order), segments=segments)
+    return Opened(shape, affine, lambda: _voxels(path).transpose(order), segments=segments)
+
+
+def _millimetres(header: Mapping, order: list[int]) -> list[float]:
+    """In each spatial axis's unit."""
+    units = header.get("space units") or [header.get("units", [""] * len(order))[axis] for axis in order[:3]]
+    if unknown := [unit for unit in units[:3] if unit.lower().removesuffix("s") not in MILLIMETRES]:
+        raise ValueError(f"its unit of length, {unknown[0]}, is not known")
+    return [MILLIMETRES[unit.lower().removesuffix("s")] for unit in units[:3]]
+
+
+def _voxels(path: Path) -> np.ndarray:
+    """pynrrd would unpack a file whole before it compared the size with the header's."""
+    import nrrd
+
+    with ExitStack() as files:
+        file = files.enter_context(path.open("rb"))
+        header = nrrd.read_header(file)
+        skips = any(value for key, value in header.items() if key.endswith("skip"))
+        if skips or header["encoding"] not in UNPACKERS:
+            return nrrd.read_data(header, file, str(path))
+        if detached := header.get("data file", header.get("datafile")):
+            file = files.enter_context((path.parent / detached).open("rb"))
+        array = np.empty(header["sizes"][::-1], nrrd.reader._determine_datatype(header))
+        stream = files.enter_context(UNPACKERS[header["encoding"]](file))
+        if stream.readinto(array.reshape(-1).view(np.uint8)) != array.nbytes or stream.read(1):
+            raise ValueError("it does not hold as many voxels as its header says")
+        return array.T
 
 
 def encode_segmentation(mask: Volume, labels: Mapping[str, int]) -> bytes:

@@ -1,5 +1,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,7 +25,9 @@ class Opened:
         shape: three spatial axes, then any others.
         affine: voxel to RAS millimetres.
         placed: whether the file itself says where its voxels lie; if not, `affine` is a convention.
-        segments: the structures, named or not, of a mask whose last axis counts layers.
+        segments: the structures, named or not, of a mask that is stored in layers.
+        layer: reads one of those layers, where `voxels` does not have them along its last axis.
+        other_affines: where other programs place it, if its header can be read in more ways than one.
     """
 
     shape: tuple[int, ...]
@@ -32,6 +35,14 @@ class Opened:
     voxels: Callable[[], np.ndarray]
     placed: bool = True
     segments: Sequence[Segment] = field(default_factory=list)
+    layer: Callable[[int], np.ndarray] | None = None
+    other_affines: Sequence[np.ndarray] = ()
+
+    @classmethod
+    def of_layers(
+        cls, shape: Sequence[int], affine: np.ndarray, layer: Callable[[int], np.ndarray], segments: Sequence[Segment]
+    ) -> "Opened":
+        return cls(tuple(shape), affine, partial(layer, 0), segments=segments, layer=layer)
 
 
 def choose_volume(path: Path, descriptions: Sequence[str], choice: str | None) -> int:

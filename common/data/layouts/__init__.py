@@ -1,20 +1,22 @@
 """The ways in which data sets are laid out on disk."""
 
+import os
 from pathlib import Path
 from typing import NamedTuple
 
 from ...runtime.errors import InputError, as_path
 from ..cases import Case, case_name, extension, file_name
-from ..formats.dicom import SEG_SUFFIX, is_dicom, is_dicom_folder
+from ..formats.dicom_files import is_dicom, is_dicom_folder
+from .accounting import account_for
 from .collection import Collection, listed, named_labels
-from .files import masks_in, note_unread_folders, scans_in
-from .folders import atrial_challenge, decathlon, images_and_labels, side_by_side
+from .files import dicom_series_in, masks_in, scans_in
+from .folders import atrial_challenge, decathlon, images_and_labels, labels_inside, side_by_side
 from .imorphics import imorphics
 from .manifest import MANIFEST_SUFFIXES, manifest, manifest_in
 
 __all__ = ["LABELS_FILE", "WITHOUT_LABELS", "Collection", "find_collection", "find_masks", "find_scans", "named_labels"]
 
-FORMATS = "NIfTI, NRRD, MetaImage or HDF5 files"
+FORMATS = "NIfTI, NRRD, MetaImage, MGZ, Analyze or HDF5 files"
 WITHOUT_LABELS = "Knees need no labels if you train with --start knee."
 LABELS_FILE = "labels.json"  # prediction leaves the structures' names beside its masks
 
@@ -37,7 +39,7 @@ def find_collection(dataset_dir: object, volume: object = None, plain_scans: boo
             "or give a manifest: a CSV file with the columns image and label. "
             f"{WITHOUT_LABELS}"
         )
-    note_unread_folders(root, [case for part in collection.parts for case in part])
+    account_for(root, [case for part in collection.parts for case in part])
     return collection
 
 
@@ -47,15 +49,18 @@ def find_scans(scans: object, volume: object = None) -> list[Case]:
     if is_dicom(path) and not extension(path):
         path = path.parent
     if collection := _recognise(path, choice):
+        account_for(path, [case for part in collection.parts for case in part])
         return collection.test or collection.train + collection.validation
     alone = (path.is_file() and extension(path)) or is_dicom_folder(path)
     files = {file_name(path).removesuffix("_0000"): path} if alone else scans_in(path, choice)
+    if alone and path.is_dir():
+        files |= {f"{path.name}_{name}": series for name, series in dicom_series_in(path)}
     if not files:
         raise InputError(f"No scans in {path}. Expected {FORMATS}, or folders of DICOM slices.")
     cases = [
         {"name": name, "image": str(file)} | ({"volume": choice} if choice else {}) for name, file in files.items()
     ]
-    note_unread_folders(path, cases)
+    account_for(path, cases)
     return cases
 
 
@@ -67,18 +72,22 @@ def find_masks(masks: object, volume: object = None) -> Masks:
         train, validation, test = ([case for case in part if "label" in case] for part in collection.parts)
         found = Masks({case_name(case): case for case in test or train + validation}, collection.labels, not test)
     else:
-        folder, files = (path.parent, {file_name(path): path}) if path.is_file() else (path, masks_in(path))
+        folder, files = (
+            (path.parent, {file_name(path): path})
+            if path.is_file()
+            else (path, masks_in(path) or masks_in(path, nested=True))
+        )
         cases = {name: {"label": str(file)} | ({"volume": choice} if choice else {}) for name, file in files.items()}
         found = Masks(cases, named_labels(folder) or named_labels(folder.parent))
+        account_for(path, cases.values())
     if not found.by_case:
-        written = " A DICOM SEG is written but not read." * any(path.glob(f"*{SEG_SUFFIX}"))
-        raise InputError(f"No masks in {path}. Expected {FORMATS}.{written}")
+        raise InputError(f"No masks in {path}. Expected {FORMATS}, or DICOM SEG.")
     return found
 
 
 def _existing(value: object, option: str) -> Path:
     path = as_path(value, option)
-    if not path.exists():
+    if not os.path.exists(path):  # noqa: PTH110 (pathlib's raises on a name that is too long)
         raise InputError(f"{path} does not exist ({option}).")
     return path.resolve() if path.name == ".." else path
 
@@ -92,5 +101,6 @@ def _recognise(path: Path, choice: str | None, beside_scans: bool = True) -> Col
         found = manifest(path) if path.suffix.lower() in MANIFEST_SUFFIXES else None
     else:
         found = manifest_in(path) or decathlon(path, choice) or atrial_challenge(path) or imorphics(path)
-        found = found or images_and_labels(path, choice) or (side_by_side(path) if beside_scans else None)
+        found = found or images_and_labels(path, choice) or (side_by_side(path, choice) if beside_scans else None)
+        found = found or labels_inside(path)
     return found.with_volume(choice) if found and choice else found

@@ -1,12 +1,12 @@
-import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ...runtime.errors import InputError, listing
+from ...runtime.errors import InputError, listing, note
 from ...runtime.files import read_json
-from ..cases import Case, file_name
+from ..cases import Case
 from ..labels import read_names
+from .lists import SPLITS, case_named, read_list
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,9 @@ def listed(
 ) -> Collection:
     """Order the cases by train.list, and hold out those that the folder's other lists or its dataset.json name."""
     cases = train | test
-    lists = [read_list(folder, *names) for names in (("train",), ("val", "valid", "validation"), ("test",))]
-    if absent := [name for names in lists for name in names if name not in cases]:
-        raise InputError(f"The lists in {folder} name scans that are not there: {listing(absent)}.")
-    validation_names = dict.fromkeys([*lists[1], *_described(folder, "validation", cases)])
-    test_names = dict.fromkeys([*lists[2], *_described(folder, "test", cases), *test])
+    lists = [read_list(folder, words, cases) for words in SPLITS]
+    validation_names = dict.fromkeys([*lists[1], *_described(folder, SPLITS[1], cases)])
+    test_names = dict.fromkeys([*lists[2], *_described(folder, SPLITS[2], cases), *test])
     held_out = validation_names | test_names
     if leaked := sorted((train.keys() & test.keys()) | (held_out.keys() & lists[0])):
         raise InputError(f"{listing(leaked)}: both a training and a test scan in {folder}. Remove it from one.")
@@ -49,17 +47,6 @@ def listed(
         print(f"note: no list in {folder} names {listing(unlisted)}. They count as training scans.")
     parts = [[cases[name] for name in names] for names in (train_names, validation_names, test_names)]
     return Collection(parts[0], parts[1], parts[2], labels)
-
-
-def read_list(folder: Path, *stems: str) -> list[str]:
-    names = []
-    for path in sorted(folder.glob("*.[lL][iI][sS][tT]")):
-        if path.stem.lower() in stems:
-            lines = [line.strip() for line in read_text(path).splitlines() if line.strip()]
-            if not lines:
-                raise InputError(f"{path} is empty. Give it one case name a line, or remove it.")
-            names += [unicodedata.normalize("NFC", file_name(line)) for line in lines]
-    return names
 
 
 def description(folder: Path) -> dict[str, Any]:
@@ -74,18 +61,10 @@ def named_labels(folder: Path) -> dict[str, int] | None:
     return read_names(description(folder).get("labels"), folder / "dataset.json")
 
 
-def _described(folder: Path, section: str, cases: dict[str, Case]) -> list[str]:
-    entries = description(folder).get(section)
-    images = (
-        [entry.get("image") if isinstance(entry, dict) else entry for entry in entries]
-        if isinstance(entries, list)
-        else []
-    )
-    return [name for image in images if (name := file_name(str(image))) in cases]
-
-
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text("utf-8-sig")
-    except UnicodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8; a spreadsheet calls that CSV UTF-8.") from error
+def _described(folder: Path, sections: tuple[str, ...], cases: dict[str, Case]) -> list[str]:
+    found = [each for key, each in description(folder).items() if key.lower() in sections and isinstance(each, list)]
+    images = [entry.get("image") if isinstance(entry, dict) else entry for entries in found for entry in entries]
+    names = [case_named(str(image[0] if isinstance(image, list) and image else image), cases) for image in images]
+    if absent := [name for name in names if name not in cases]:
+        note(f"{folder / 'dataset.json'} holds out scans that are not there: {listing(absent)}.")
+    return [name for name in names if name in cases]

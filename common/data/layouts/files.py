@@ -3,37 +3,57 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable
 from pathlib import Path
 
-from ...runtime.errors import InputError, listing
-from ..cases import MASK_EXTENSIONS, Case, extension, file_name, folders_of
-from ..formats.dicom import is_dicom_folder
+from ...runtime.claims import is_our_work
+from ...runtime.errors import InputError, attempt, listing
+from ..cases import MASK_EXTENSIONS, Case, extension, file_name
+from ..formats.dicom import description
+from ..formats.dicom_files import CONTOURS, SEGMENTATION, dicom_content, is_dicom_folder
+from ..formats.hdf5 import own_label
 from ..formats.opened import choose_volume
+from .accounting import folders_under
 
-NOT_SCAN_FOLDERS = ("labels", "__MACOSX")
-DEEPEST = 6  # an OAI download nests its series five folders down
+MASKS = (SEGMENTATION, CONTOURS)  # the second is refused by name when it is read
+NOT_CASES = ("final", "original", "probabilities", "__MACOSX")  # folders among masks
+LABEL_FOLDERS = ("labels", "labelsTr", "labelsTs")
 
 _CHANNEL = re.compile(r"(.+)_(000\d)")
 _MASK_SUFFIX = re.compile(r"[-_. ](seg|segmentation|mask|label|labels|gt)$", re.IGNORECASE)
 
 
 def scans_in(folder: Path, choice: str | None = None) -> dict[str, Path]:
-    """Files in the folder itself, and DICOM series at any depth, which are named by their path."""
+    """Files in the folder itself, and DICOM series at any depth, which are named by their path.
+
+    A file that is named as the mask of another, such as `a_gt` beside `a`, is no scan.
+    """
     named = [(file_name(path), path) for path in _files(folder) if extension(path) not in MASK_EXTENSIONS]
-    named += dicom_series_in(folder)
-    return _without_channels(by_name(named), choice)
+    scans = by_name(named + _described_as(dicom_series_in(folder), choice))
+    scans = {name: path for name, path in scans.items() if not _is_mask_of(name, scans)}
+    return _without_channels(scans, choice)
 
 
-def masks_in(folder: Path) -> dict[str, Path]:
-    return by_name((file_name(path), path) for path in _files(folder))
+def masks_in(folder: Path, nested: bool = False) -> dict[str, Path]:
+    """With `nested`, also each subfolder that holds one case's mask, or a mask for each of its structures."""
+    segmentations = [path for path in folder.glob("[!.]*") if not extension(path) and dicom_content(path) in MASKS]
+    named = [(file_name(path), path) for path in (*_files(folder), *segmentations)]
+    for inner in sorted(folder.glob("[!.]*/")) if nested else ():
+        files = _files(inner) if inner.name not in NOT_CASES and not is_our_work(inner) else []
+        if own := [path for path in files if without_mask_suffix(file_name(path)) == inner.name]:
+            named += [(inner.name, path) for path in own]  # as MONAI's SaveImage writes them
+        elif files:
+            named.append((inner.name, inner))
+    return by_name(named)
 
 
 def pair(images: dict[str, Path], labels: dict[str, Path]) -> dict[str, Case]:
     """A label has its image's name, perhaps with an ending such as `_seg`. An image without one is unlabelled."""
     labels = by_name((name if name in images else without_mask_suffix(name), path) for name, path in labels.items())
-    if orphans := [path for name, path in labels.items() if name not in images]:
+    if orphans := [path for name, path in labels.items() if name not in images and not path.is_dir()]:
         raise InputError(f"No image has the name of the label {listing(orphans, 3)}. Give both one name.")
+    inside = {name: path for name, path in images.items() if extension(path) in (".h5", ".hdf5") and own_label(path)}
+    labels = inside | labels
     return {
         name: {"name": name, "image": str(path)} | ({"label": str(labels[name])} if name in labels else {})
         for name, path in images.items()
@@ -42,6 +62,10 @@ def pair(images: dict[str, Path], labels: dict[str, Path]) -> dict[str, Case]:
 
 def without_mask_suffix(name: str) -> str:
     return _MASK_SUFFIX.sub("", name)
+
+
+def _is_mask_of(name: str, scans: Container[str]) -> bool:
+    return (plain := without_mask_suffix(name)) != name and plain in scans
 
 
 def by_name(named: Iterable[tuple[str, Path]]) -> dict[str, Path]:
@@ -54,20 +78,23 @@ def by_name(named: Iterable[tuple[str, Path]]) -> dict[str, Path]:
 
 
 def dicom_series_in(folder: Path) -> list[tuple[str, Path]]:
-    return [("_".join(path.relative_to(folder).parts), path) for path in _dicom_folders(folder)]
+    series = filter(is_dicom_folder, folders_under(folder, skip=LABEL_FOLDERS) if folder.is_dir() else ())
+    return [("_".join(path.relative_to(folder).parts), path) for path in series]
 
 
-def _dicom_folders(folder: Path, depth: int = DEEPEST) -> Iterator[Path]:
-    for path in sorted(folder.glob("[!.]*")) if depth else ():
-        if path.is_dir() and path.name not in NOT_SCAN_FOLDERS:
-            yield from [path] if is_dicom_folder(path) else _dicom_folders(path, depth - 1)
-
-
-def note_unread_folders(root: Path, cases: Iterable[Case]) -> None:
-    read = folders_of(cases)
-    folders = [path for depth in ("[!.]*", "[!.]*/[!.]*") for path in sorted(root.glob(depth)) if path.is_dir()]
-    if unread := [folder.relative_to(root) for folder in folders if folder not in read and _files(folder)]:
-        print(f"note: the volumes in these folders of {root} are not used: {listing(unread)}.")
+def _described_as(series: list[tuple[str, Path]], choice: str | None) -> list[tuple[str, Path]]:
+    """A word as `--volume` chooses among folders as it does within one. A damaged folder stays, to be named."""
+    if choice is None or choice.isdigit() or not series:
+        return series
+    texts = [attempt(description, path, path) for _, path in series]
+    chosen = [
+        each
+        for each, text in zip(series, texts, strict=True)
+        if not isinstance(text, str) or choice.lower() in text.lower()
+    ]
+    if not chosen:
+        raise InputError(f"No DICOM series is described as {choice} (--volume). They are: {listing(texts, 6)}.")
+    return chosen
 
 
 def _files(folder: Path) -> list[Path]:

@@ -2,7 +2,9 @@
 
 import csv
 import io
+import os
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,8 @@ from ...runtime.errors import InputError, listing
 from ...runtime.files import read_json
 from ..cases import Case, file_name
 from ..labels import plain_name, read_names
-from .collection import Collection, named_labels, read_text
+from . import lists
+from .collection import Collection, named_labels
 
 MANIFEST_SUFFIXES = (".csv", ".tsv", ".json")
 COLUMNS = {
@@ -21,11 +24,7 @@ COLUMNS = {
     "name": ("name", "case"),
     "volume": ("volume",),
 }
-SPLITS = (
-    ("train", "training", "unlabeled", "unlabelled", ""),
-    ("val", "valid", "validation"),
-    ("test", "testing"),
-)
+SPLITS = ((*lists.SPLITS[0], "unlabeled", "unlabelled", ""), *lists.SPLITS[1:])
 NO_VALUE = ("", "na", "n/a", "nan", "none", "null", "-")
 
 Row = tuple[str, dict[str, str]]  # where it stands, and its cells
@@ -49,15 +48,45 @@ def manifest(path: Path) -> Collection:
         if "image" not in cells:
             raise InputError(f"{path}, {where}: there is no image.")
         for role in cells.keys() & {"image", "label"}:
-            file = path.parent / Path(cells[role].replace("\\", "/")).expanduser()
-            if not file.exists():
+            file = path.parent / os.path.expanduser(cells[role].replace("\\", "/"))  # noqa: PTH111
+            if not os.path.exists(file):  # noqa: PTH110 (pathlib's own two raise on odd names)
                 raise InputError(f"{path}, {where}: {file} does not exist. Paths start from the manifest's folder.")
             cells[role] = str(file)
         part.append(cells)
     if not rows:
         raise InputError(f"{path} lists no scans.")
     _name([case for part in parts for case in part], path)
-    return Collection(*parts, labels=labels or named_labels(path.parent))
+    _refuse_patients_spelt_twice(path, rows)
+    train, validation, test = _with_lists(path, *parts)
+    return Collection(train, validation, test, labels or named_labels(path.parent))
+
+
+def _with_lists(path: Path, train: list[Case], validation: list[Case], test: list[Case]) -> list[list[Case]]:
+    """A list beside a manifest holds scans out too. It may name more than this manifest does."""
+    names = {case["name"] for case in train}
+    held_out = [set(lists.read_list(path.parent, words, names, strict=False)) for words in lists.SPLITS[1:]]
+    moved = [[case for case in train if case["name"] in own] for own in (held_out[0] - held_out[1], held_out[1])]
+    return [
+        [case for case in train if case["name"] not in held_out[0] | held_out[1]],
+        validation + moved[0],
+        test + moved[1],
+    ]
+
+
+def _refuse_patients_spelt_twice(path: Path, rows: list[Row]) -> None:
+    spellings: dict[str, str] = {}
+    for where, patient in ((where, cells["patient"]) for where, cells in rows if "patient" in cells):
+        if (first := spellings.setdefault("".join(patient.lower().split()), patient)) != patient:
+            raise InputError(f"{path}, {where}: is {patient} the same patient as {first}? Spell each patient one way.")
+
+
+def _refuse_merged_cells(path: Path, rows: list[Row]) -> None:
+    """A spreadsheet saves a merged cell's value in its first row alone."""
+    for (_, above), (where, cells) in pairwise(rows):
+        held_out = above.get("split", "").lower() not in SPLITS[0]
+        for column in ("patient", "split") if held_out else ("patient",):
+            if column in above and column not in cells:
+                raise InputError(f"{path}, {where}: the {column} is blank. Were cells merged? Give every row its own.")
 
 
 def _cells(entry: dict[str, Any]) -> dict[str, str]:
@@ -71,25 +100,35 @@ def _cells(entry: dict[str, Any]) -> dict[str, str]:
 
 
 def _csv_rows(path: Path) -> list[Row]:
-    text = read_text(path)
+    text = lists.read_text(path)
     for delimiter in ",;\t":
         lines = list(enumerate(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True), 1))
         for start, header in lines:
             if any(plain_name(cell) in COLUMNS["image"] for cell in header):
+                if broken := [
+                    row
+                    for row, cells in lines
+                    if any(delimiter in each.partition("\n")[2] or ("\n" in each and len(cells) == 1) for each in cells)
+                ]:
+                    raise InputError(f"{path}, row {broken[0]}: a cell runs over several lines. Is a quote not closed?")
                 _name_unused_columns(path, header, [cells for _, cells in lines[start:]])
                 rows = [(f"row {row}", _cells(dict(zip(header, cells, strict=False)))) for row, cells in lines[start:]]
-                return [(where, cells) for where, cells in rows if cells]
+                _refuse_merged_cells(path, rows := [(where, cells) for where, cells in rows if cells])
+                return rows
     raise InputError(f"{path} has no column named image. Its first row should be like: image,label,patient,split")
 
 
 def _name_unused_columns(path: Path, header: list[str], rows: list[list[str]]) -> None:
     known = {name for names in COLUMNS.values() for name in names}
-    unused = {index: name for index, name in enumerate(header) if name.strip() and plain_name(name) not in known}
+    titles = header + [""] * (max(map(len, rows), default=0) - len(header))
+    unused = {index: name.strip() for index, name in enumerate(titles) if plain_name(name) not in known}
     for index, name in unused.items():
         if any(row[index].strip().lower() in SPLITS[1] + SPLITS[2] for row in rows if index < len(row)):
-            raise InputError(f"{path}: the column {name} seems to mark test or validation scans. Name it split.")
-    if unused:
-        print(f"note: {path.name}'s columns {listing(unused.values())} are ignored. Known are {', '.join(COLUMNS)}.")
+            raise InputError(
+                f"{path}: the column {name or index + 1} seems to mark test or validation scans. Name it split."
+            )
+    if named := list(filter(None, unused.values())):
+        print(f"note: {path.name}'s columns {listing(named)} are ignored. Known are {', '.join(COLUMNS)}.")
 
 
 def _json_rows(path: Path) -> tuple[list[Row], dict[str, int] | None]:

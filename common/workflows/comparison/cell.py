@@ -14,7 +14,7 @@ from ...data.reading import read_mask
 from ...engine.run_folder import METRICS
 from ...runtime.files import read_json, write_json
 from ...runtime.threads import map_threads
-from ..evaluation import Row, score_case
+from ..evaluation import Row, score_case, without_ignored
 from ..prediction import predict
 from ..recipes import Recipe
 
@@ -63,6 +63,7 @@ def _score(case: Case, masks: Path, labels: dict[str, int]) -> list[Row]:
     """The rows of `fewlabel evaluate`, with the patient, and with distances in the scan's voxels too."""
     name = case["name"]
     mask, truth = read_mask({"label": str(masks / f"{name}.nii.gz")}, labels), read_mask(case, labels)
+    mask, truth = without_ignored(mask, truth, case)
     rows = in_voxels = score_case(name, mask, truth, labels)
     voxel = float(mask.grid.spacing[0])
     if not np.allclose(mask.grid.spacing, voxel):

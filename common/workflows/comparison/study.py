@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
@@ -18,10 +18,11 @@ from ...reports.comparison import (
     read_results,
     write_comparison,
 )
-from ...runtime.claims import claim_folder
+from ...runtime.claims import claim_folder, is_marked
 from ...runtime.devices import as_device, best_device
 from ...runtime.errors import InputError, as_count, as_items, as_path, listing
 from ...runtime.files import write_json
+from ..config import ALLOW_IDLE, idle_in, refuse_idle
 from ..recipes import Recipe, base_recipe, method_name
 from ..run_bundle import INCIDENTAL
 from .cell import Cell
@@ -56,9 +57,10 @@ def compare(
 
     collection = find_collection(data, options.get("volume"))
     preset = {"labels": collection.labels} if isinstance(collection.labels, str) else {}
-    base = base_recipe(bundle, overlays, {"cache_dir": folder / "cache", **preset, **options})
+    base = base_recipe(bundle, overlays, {"cache_dir": folder / "cache", **preset, **options, ALLOW_IDLE: True})
     recipes = _recipes(base, methods or ["default", BASELINE])
     digests = {name: recipe.checked_digest() for name, recipe in recipes.items()}
+    _refuse_idle_settings(base, recipes.values())
     design = design_comparison(collection, score_on, validation, folds, offset)
     splits = {key: design.split(*key) for key in product(range(len(design.folds)), counts)}
     if not methods and all("label" in case for split in splits.values() for case in split.training):
@@ -158,9 +160,18 @@ def _recipes(base: Recipe, methods: object) -> dict[str, Recipe]:
     return recipes
 
 
+def _refuse_idle_settings(base: Recipe, recipes: Iterable[Recipe]) -> None:
+    """A setting for all methods must act in one of them, and a method's own must act in it."""
+    shared, idle = base.workflow().parser, []
+    for recipe in recipes:
+        idle.append(ids := idle_in(workflow := recipe.workflow()))
+        refuse_idle([id for id in ids if workflow.parser.get(id) != shared.get(id)])
+    refuse_idle([id for id in idle[0] if all(id in ids for ids in idle)])
+
+
 def _default_overlays(folder: Path, on_cpu: bool) -> list[str]:
     """A comparison that moves between a CPU and a GPU keeps the size that it began with."""
-    earlier = read_record(folder)["settings"]["overlays"] if (folder / RECORD).exists() else None
+    earlier = read_record(folder)["settings"]["overlays"] if is_marked(folder, RECORD) else None
     return earlier if earlier in ([], ["cpu.yaml"]) else ["cpu.yaml"] * on_cpu
 
 

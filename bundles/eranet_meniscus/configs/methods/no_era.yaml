@@ -1,2 +1,2 @@
 # Without edge replacement augmentation.
-edge_replacement::classes: []
+edge_replacement::classes: "$@knee.without_menisci()"
