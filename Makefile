@@ -22,6 +22,7 @@ starter: install
 	$(BIN)/python -m monai.bundle run training --output_dir build/knee $(OPTIONS) \
 		--config_file "['$(ERANET)/configs/train.yaml','$(ERANET)/configs/starter.yaml']"
 	cd build/knee && cp -r configs models metrics.json run.json LICENSE ../../$(ERANET)/starters/knee/
+	rm -r build/knee
 
 package: install
 	$(BIN)/fewlabel package "$(RUN)" --output_dir "$(ZOO)"

@@ -59,12 +59,13 @@ class StepDecay:
 
 @dataclass(frozen=True)
 class PolynomialDecay:
-    """(1 - progress) ^ `power`."""
+    """(1 - progress) ^ `power`, over the stage or the `whole_run`."""
 
     power: float = 0.9
+    whole_run: bool = False
 
     def __call__(self, clock: Clock) -> Tensor:
-        return (1 - clock.progress) ** self.power
+        return (1 - (clock.run_progress if self.whole_run else clock.progress)) ** self.power
 
 
 @dataclass(frozen=True)

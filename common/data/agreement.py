@@ -10,7 +10,7 @@ from .masks import bounding_box
 
 
 class Placement(NamedTuple):
-    """A file's grid, and where other programs place it."""
+    """A file's grid, and where other programs place it: ITK first."""
 
     grid: Grid
     other_affines: Sequence[np.ndarray] = ()
@@ -18,12 +18,14 @@ class Placement(NamedTuple):
 
 def where_drawn(mask: Placement, scan: Placement) -> np.ndarray:
     """The mask's affine. If it fits its scan only as another program reads either header, it was drawn in that one."""
-    shape = mask.grid.shape
-    for own in (mask.grid.affine, *mask.other_affines):
-        for theirs in (scan.grid.affine, *scan.other_affines):
-            grid, frame = Grid(shape, own), Grid(scan.grid.shape, theirs)
-            if grid.lies_within(frame):
-                return own if theirs is scan.grid.affine else scan.grid.affine @ np.linalg.solve(theirs, own)
+    frames = [scan.grid.affine, *scan.other_affines]
+    if not mask.other_affines:  # it is no NIfTI file, so it comes from a program that is built on ITK
+        frames.insert(1, frames.pop(0))
+    readings = [(own, theirs) for own in (mask.grid.affine, *mask.other_affines) for theirs in frames]
+    for fits in (Grid.matches, Grid.lies_within):
+        for own, theirs in readings:
+            if fits(Grid(mask.grid.shape, own), Grid(scan.grid.shape, theirs)):
+                return own if np.allclose(theirs, scan.grid.affine) else scan.grid.affine @ np.linalg.solve(theirs, own)
     return mask.grid.affine
 
 
@@ -33,7 +35,7 @@ def disagreement(mask: Volume, grid: Grid) -> str | None:
     A mask of another size was cropped or resampled on purpose, and is matched in world space.
     """
     turned = mask.grid.turned(mask.grid.turn_onto(grid))
-    if turned.matches(grid) or sorted(turned.shape) != sorted(grid.shape):
+    if turned.matches(grid, 0.45) or sorted(turned.shape) != sorted(grid.shape):
         return None
     if turned.shares_lattice(grid) and is_cropped(mask):
         return None
@@ -43,6 +45,7 @@ def disagreement(mask: Volume, grid: Grid) -> str | None:
 
 
 def is_cropped(mask: Volume) -> bool:
-    """To its content, as Slicer may save it, with at most a voxel to spare at each end."""
-    box = bounding_box(mask.array)
-    return all(size - (span.stop - (span.start or 0)) <= 2 for size, span in zip(mask.array.shape, box, strict=True))
+    """To its content, with little or the same to spare at each end."""
+    box = zip(bounding_box(mask.array), mask.array.shape, strict=True)
+    margins = {margin for span, size in box for margin in (span.start or 0, size - span.stop)}
+    return max(margins) <= 1 or (len(margins) == 1 and bool(mask.affine[:3, 3].any()))

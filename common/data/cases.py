@@ -85,7 +85,7 @@ def scan_stamp(case: Case) -> str:
 
 def _header_patient(path: Path) -> str | None:
     try:
-        return patient_id(path) if path.is_dir() else None
+        return patient_id(path) if path.is_dir() or not extension(path) else None
     except Exception:
         return None  # the check names a damaged folder, with all other faults
 

@@ -23,6 +23,7 @@ from .structures import choose_structures
 
 MOST_MASK_LEVELS = 8
 LEVEL_SAMPLES = 20_000
+SPECK_SHARE = 0.1
 FEW_SLICES = 5
 ODD_VOXEL_SIZE = 4  # times larger or smaller than the median scan's
 
@@ -40,6 +41,7 @@ class Findings:
 class Inspection(Findings):
     grid: Grid | None = None
     content: tuple | None = None  # the same for the same voxels, in any file and axis order
+    specks: set[int] = field(default_factory=set)  # the values that are a small part of all that is drawn
     levels: int = 0  # of a sample of the scan's voxels
     values: set[int] = field(default_factory=set)
     slices: np.ndarray = field(default_factory=lambda: np.zeros(3))  # that the label touches, along each axis
@@ -151,6 +153,8 @@ def _inspect_label(case: Case, image: Volume, found: Inspection) -> None:
     if not found.values:
         found.doubts.append(f"{path} is empty. Remove it, and its scan counts as unlabelled.")
         return
+    sizes = np.bincount(mask.array[bounding_box(mask.array)].ravel())
+    found.specks = {value for value in found.values if sizes[value] < SPECK_SHARE * sizes[1:].sum()}
     if read_ignored(case):
         raise InputError(
             f"{path} has voxels marked `ignore`. Training would take them for background, so it needs whole labels. "
@@ -160,11 +164,11 @@ def _inspect_label(case: Case, image: Volume, found: Inspection) -> None:
         found.doubts.append(f"{path} has the size of its scan, but {reason}. Give it the header of its scan.")
     corners = mask.array[:: len(mask.array) - 1 or 1, :: mask.array.shape[1] - 1 or 1, :: mask.array.shape[2] - 1 or 1]
     if (
-        corners.all()
+        np.count_nonzero(corners) >= 0.75 * corners.size
         and not np.all(mask.array)
         and mask.grid.turned(mask.grid.turn_onto(image.grid)).matches(image.grid)
     ):
-        found.doubts.append(f"{path} fills every corner of its scan. Is it inverted? The background must be 0.")
+        found.doubts.append(f"{path} fills the corners of its scan. Is it inverted? The background must be 0.")
     on_scan = mask_onto(mask, image.grid, path)
     inside = (
         np.count_nonzero(on_scan) * image.grid.voxel_volume / (np.count_nonzero(mask.array) * mask.grid.voxel_volume)
@@ -216,17 +220,21 @@ def _unlike_the_rest(masks: list[tuple[Case, Inspection]], labels: dict[str, int
             yield f"{case['label']} holds none of the structures ({listing(labels)}). Does it use other values?"
         elif len(masks) > 1 and all(counts[value] == 1 for value in values):
             yield f"{case['label']} shares no structure with any other label. Does it use other values?"
-        elif strays := [text for name in lone if (text := _stray(name, labels, values, counts, len(masks)))]:
+        elif strays := [text for name in lone if (text := _stray(name, labels, values, counts, each.specks))]:
             yield f"{case['label']} alone holds {strays[0]}"
         elif each.slices.min() <= FEW_SLICES and each.extents.min() < 0.35 * usual:
             yield f"{case['label']} is drawn on only {each.slices.min()} slices, far fewer than the rest. Complete it."
 
 
-def _stray(name: str, labels: dict[str, int], beside: set[int], counts: Counter, masks: int) -> str | None:
+def _stray(name: str, labels: dict[str, int], beside: set[int], counts: Counter, specks: set[int]) -> str | None:
     """Why a structure that only one mask holds is more likely a slip than a rare finding."""
     missing = [other for other, value in labels.items() if value not in beside and counts[value]]
     if name in numbered_labels([labels[name]]):
-        return f"the value {labels[name]}. Remove it, or name the structures with --labels." if masks > 2 else None
+        return (
+            f"the value {labels[name]}. Remove it, or name the structures with --labels."
+            if labels[name] in specks
+            else None
+        )
     close = difflib.get_close_matches(name, missing, n=1, cutoff=0.85)
     return f"{name}, and lacks {close[0]}. Is the name mistyped?" if close else None
 

@@ -64,10 +64,10 @@ class Grid(NamedTuple):
     def shape_at(self, spacing: np.ndarray | list[float]) -> tuple[int, ...]:
         return tuple(max(1, round(size)) for size in np.multiply(self.shape, self.spacing) / spacing)
 
-    def matches(self, other: "Grid") -> bool:
-        """Whether the two agree to a small part of a voxel everywhere."""
+    def matches(self, other: "Grid", within: float = 0.05) -> bool:
+        """Whether the two agree to a part of a voxel everywhere."""
         drift = np.abs(np.linalg.solve(other.affine, self.affine) - np.eye(4)) @ (*self.shape, 1)
-        return self.shape == other.shape and bool(drift.max() < 0.05)
+        return self.shape == other.shape and bool(drift.max() < within)
 
     def shares_lattice(self, other: "Grid") -> bool:
         """Whether its voxels are the other's, in any axis order and however far each extends."""

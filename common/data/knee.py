@@ -5,7 +5,11 @@ from collections.abc import Sequence
 from ..runtime.errors import InputError, listing
 from .labels import plain_name
 from .plan import Plan
-from .structure_names import is_meniscus, side_of, tissue_of
+from .structure_names import is_meniscus, kind_of, side_of, tissue_of
+
+
+class OffPlateau(tuple):
+    """A pair such as the patella's facets, which has sides but does not lie on the tibial plateau."""
 
 
 class Knee:
@@ -28,11 +32,11 @@ class Knee:
             raise InputError(f"menisci names {listing(unknown)}, but the structures are {listing(plan.labels)}.")
         self.menisci = plan.classes_of(names)
         index = {(tissue_of(name), side_of(name)): number for number, name in enumerate(plan.labels, 1)}
-        self.pairs = [
-            (number, index[tissue, "medial"])
-            for (tissue, side), number in index.items()
-            if self.menisci and side == "lateral" and (tissue, "medial") in index
-        ]
+        self.pairs: list[tuple[int, ...]] = []
+        for number, name in enumerate(plan.labels, 1):
+            if self.menisci and side_of(name) == "lateral" and (medial := index.get((tissue_of(name), "medial"))):
+                on_plateau = number in self.menisci or kind_of(name) == "cartilage"
+                self.pairs.append((number, medial) if on_plateau else OffPlateau((number, medial)))
         fragile = set(self.menisci).union(*self.pairs)
         self.one_piece = [number for number in plan.classes_of(plan.one_piece) if number not in fragile]
 

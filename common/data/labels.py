@@ -2,6 +2,7 @@
 
 import colorsys
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -62,14 +63,18 @@ def read_names(labels: Any, source: object) -> dict[str, int] | None:
 
 
 def ignored_value(label: Path) -> int | None:
-    """The value that the nearest dataset.json names `ignore`."""
-    for path in (folder / "dataset.json" for folder in label.parents[:3]):
-        if path.is_file():
-            names = content.get("labels") if isinstance(content := read_json(path), dict) else None
-            pairs = [(str(a), str(b)) for a, b in names.items()] if isinstance(names, dict) else []
-            values = (b for pair in pairs for a, b in (pair, pair[::-1]) if plain_name(a) == IGNORE and b.isdigit())
-            return next(map(int, values), None)
-    return None
+    """The value that the dataset.json of a label's data set names `ignore`."""
+    depth = 3 if label.parent.parent.name.startswith("labels") else 2  # as in labels/final
+    paths = [folder / "dataset.json" for folder in label.parents[:depth]]
+    return next((_ignored_in(path, path.stat().st_ctime_ns) for path in paths if path.is_file()), None)
+
+
+@lru_cache
+def _ignored_in(path: Path, _version: int) -> int | None:
+    names = content.get("labels") if isinstance(content := read_json(path), dict) else None
+    pairs = [(str(a), str(b)) for a, b in names.items()] if isinstance(names, dict) else []
+    values = (b for pair in pairs for a, b in (pair, pair[::-1]) if plain_name(a) == IGNORE and b.isdigit())
+    return next(map(int, values), None)
 
 
 def numbered_labels(values: Iterable[int]) -> dict[str, int]:

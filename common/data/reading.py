@@ -1,7 +1,7 @@
 """The one way in: a case's scan and mask as arrays in world space, whatever their formats."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -48,16 +48,19 @@ def read_image(case: Case) -> Volume:
     return Volume(array, file.affine)
 
 
-def read_mask(case: Case, labels: Mapping[str, int] | None = None, beside: Placement | None = None) -> Volume:
+def read_mask(
+    case: Case, labels: Mapping[str, int] | None = None, beside: Placement | None = None, whole: int | None = None
+) -> Volume:
     """A case's label on its own grid, where it was drawn on its scan or `beside` another mask.
 
     Given `labels`, named segments take the values that it has for their names, and a binary mask takes the value of its
     one structure, whether it was saved as 0/1 or as 0/255.
+    The segment that takes the value `whole` covers all that overlap it.
     """
     path = case["label"]
     with _opened(case, "label") as file:
         if file.segments:
-            array = _flatten_layers(_layers_of(file), file.segments, labels or {})
+            array = _flatten_layers(_layers_of(file), file.segments, labels or {}, whole)
         elif (classes := _one_hot(file, case)) is not None:
             array = classes
         else:
@@ -75,11 +78,13 @@ def read_mask(case: Case, labels: Mapping[str, int] | None = None, beside: Place
     return Volume(array, scan.grid.affine)
 
 
-def read_ignored(case: Case) -> Volume | None:
+def read_ignored(case: Case, structures: Container[int] = ()) -> Volume | None:
     """Where a label says nothing: nnU-Net's `ignore` value, or a segment of that name. None if it has no such part."""
     with _opened(case, "label") as file:
         drawn = any(segment.name == IGNORE for segment in file.segments)
     if (value := 1 if drawn else None if file.segments else ignored_value(Path(case["label"]))) is None:
+        return None
+    if value in structures and not drawn:
         return None
     mask = read_mask(case, {IGNORE: value} if drawn else None)
     return Volume(ignored.view(np.uint8), mask.affine) if (ignored := mask.array == value).any() else None
@@ -181,11 +186,14 @@ def _one_hot(file: Opened, case: Case) -> np.ndarray | None:
         with _opened(case, "image") as scan:
             if math.prod(scan.shape[3:]) > 1:
                 return None
+    elif "volume" in case:
+        return None
     channels = file.voxels().reshape(*file.shape[:3], -1, order="A")
     held = (channels > 0).sum(-1, dtype=np.uint16)
-    if held.max() > 1 or len(np.unique(channels.max((0, 1, 2)).clip(min=1))) > 1:
+    if held.max() > 1 or not np.isin(channels, (0, *BINARY_VALUES)).all():
         return None
-    return ((channels.argmax(-1) + int(not held.all())) * held).astype(np.uint8)  # the first may be the background
+    has_background = np.count_nonzero(channels[..., 0]) > held.size / 2 or held.all()
+    return ((channels.argmax(-1) + int(not has_background)) * held).astype(np.uint8)
 
 
 def _one_volume(file: Opened, case: Case, role: str) -> np.ndarray:
@@ -212,14 +220,17 @@ def _whole_numbers(array: np.ndarray, path: str) -> np.ndarray:
 
 
 def _flatten_layers(
-    layer_at: Callable[[int], np.ndarray], segments: Sequence[Segment], labels: Mapping[str, int]
+    layer_at: Callable[[int], np.ndarray], segments: Sequence[Segment], labels: Mapping[str, int], whole: int | None
 ) -> np.ndarray:
     """Where segments overlap, a named structure beats any other, and then the later one wins."""
     names = {segment.name for segment in segments} - {""}
     unnamed = labels == numbered_labels(labels.values()) and not names & labels.keys()
-    by_name = bool(names) and not unnamed
+    distinct = len({segment.value for segment in segments}) == len(segments)
+    own = [segment.value if distinct else number for number, segment in enumerate(segments, 1)]
+    values = [labels.get(segment.name, OTHER_SEGMENT) for segment in segments] if names and not unnamed else own
     mask = np.zeros_like(layer_at(0), np.uint16)
-    for number, (name, layer, value) in sorted(enumerate(segments, 1), key=lambda each: each[1].name in labels):
-        own = value if len({segment.value for segment in segments}) == len(segments) else number
-        mask[layer_at(layer) == value] = labels.get(name, OTHER_SEGMENT) if by_name else own
+    for segment, value in sorted(
+        zip(segments, values, strict=True), key=lambda each: (each[1] == whole, each[0].name in labels)
+    ):
+        mask[layer_at(segment.layer) == segment.value] = value
     return mask

@@ -41,9 +41,11 @@ def find_structure(name: str, names: Iterable[str]) -> str | None:
     """The one of `names` that means the same, such as `lateral_meniscus` for `meniscus_lat`."""
     if name in (names := list(names)):
         return name
-    same = [other for other in names if side_of(name) and kind_of(name) and _meaning(other) == _meaning(name)]
+    same = [other for other in names if knee_structure(name) and knee_structure(other) == knee_structure(name)]
     return same[0] if len(same) == 1 else None
 
 
-def _meaning(name: str) -> tuple:
-    return kind_of(name), side_of(name), leg_of(name)
+def knee_structure(name: str) -> tuple[str, str] | None:
+    """The kind and side of a whole meniscus or tibial cartilage. A name that says more, such as a tear's, has none."""
+    whole = not re.sub("menisc(us|i)|tib(ial?)?|cart(ilage)?|knee", "", "".join(tissue_of(name)))
+    return (kind, side_of(name)) if whole and (kind := kind_of(name)) else None

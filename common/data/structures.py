@@ -28,6 +28,8 @@ def choose_structures(
     named = None if source is None else as_labels(source)
     per_mask = map_threads(lambda case: values_in(read_mask(case, named if labels else _several(named)).array), cases)
     values = set().union(*per_mask)
+    if known and len(known) > 1 and named is None and len(values) == 1:
+        raise InputError(f"The masks hold one structure without a name, and the model has {listing(known)}. {HINT}")
     if known and named is None and values <= set(known.values()):
         named = {name: value for name, value in known.items() if value in values}
         print(

@@ -7,7 +7,7 @@ from fastapi import Request, Response
 from fastapi.responses import JSONResponse
 
 ROUTES = {
-    "GET": r"/(info|train|scoring|datastore|logs)/?|/datastore/(image|label)(/info)?",
+    "GET": r"/(info|train|scoring|datastore)/?|/datastore/(image|label)(/info)?",
     "HEAD": r"/datastore/(image|label)",
     "POST": r"/(activelearning|infer|scoring|train)/\w+|/train/?",
     "PUT": r"/datastore/?|/datastore/(image|label)",

@@ -106,7 +106,9 @@ def open_project(
     options = earlier.options if earlier and options is None else _options(options)
     project = Project(folder, start, {}, options, str(as_device(device or best_device())))
     structures = _structures(project, studies, labeled, earlier.labels if earlier and labels is None else labels)
-    config = project.training(project.recipe_of(None)).parser
+    recipe = project.recipe_of(None)
+    own_start = {"start": None} if "start" in read_config(recipe / "configs", "train") else {}  # it may be gone
+    config = project.training(recipe, **own_start).parser
     return replace(
         project,
         labels=dict(sorted(structures.items(), key=lambda each: each[1])),

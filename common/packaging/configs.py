@@ -120,6 +120,8 @@ def _start_from_the_model(train: Config, plan: Config) -> None:
     train["pretrained"] = OWN_WEIGHTS
     network = {"_target_": f"{parts}.pretrained_network", "network": "@network_def", "pretrained": "@pretrained"}
     train["network"] = train["network"] | {"network": network} if "start" in train else network
+    if "started" in train:
+        train["started"] = "$@start_model is not None or str(@pretrained).lower() not in ('false', 'none')"
     train["run_folder"]["pretrained"] = "@pretrained"
     train.setdefault("plan_of_scans", train["plan"])
     train["plan"] = {

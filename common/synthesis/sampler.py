@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..data.structure_names import kind_of, side_of
+from ..data.structure_names import knee_structure
 from ..runtime.errors import InputError, as_count, listing
 from ..runtime.seeds import derive_seed
 from ..runtime.threads import map_threads
@@ -56,7 +56,7 @@ class GeneratedKnees(Sampler):
             raise InputError(f"generated_knees is {knees}; the limit is {MOST_KNEES:,}.")
         if unknown := [name for name in structures if not is_generated(name)]:
             raise InputError(f"Generated knees have no {listing(unknown)}. Pass --generated_knees 0.")
-        self.register_buffer("classes", _classes([(kind_of(name), side_of(name)) for name in structures]))
+        self.register_buffer("classes", _classes(list(map(knee_structure, structures))))
         self.register_buffer("probes", torch.tensor(PROBES).T[:, None, :, None, None])
         self.contrast, self.textures = Contrast(), Textures()
         self.blur, self.bias_field, self.gamma = Blur((0.3, 1.1), prob=0.75), BiasField(0.4), Gamma(0.25)
@@ -102,7 +102,7 @@ class GeneratedKnees(Sampler):
         return self.gamma.alter(sharpened.clamp(min=0)) * per_sample(image, -0.9, 0.5).exp()
 
 
-def _classes(structures: Sequence[tuple]) -> Tensor:
+def _classes(structures: Sequence) -> Tensor:
     classes = torch.zeros(len(Tissue), dtype=torch.uint8)
     for index, structure in enumerate(structures, 1):
         classes[list(STRUCTURES[structure])] = index

@@ -5,7 +5,7 @@ from enum import IntEnum, auto
 import torch
 from torch import Tensor, nn
 
-from ..data.structure_names import kind_of, side_of
+from ..data.structure_names import knee_structure
 from ..sampling.draws import uniform
 
 
@@ -76,7 +76,7 @@ UNLIKE_ANY = 0.1  # the share of patches whose signals follow no contrast
 
 
 def is_generated(structure: str) -> bool:
-    return (kind_of(structure), side_of(structure)) in STRUCTURES
+    return knee_structure(structure) in STRUCTURES
 
 
 class Contrast(nn.Module):

@@ -5,6 +5,7 @@ from monai.config import KeysCollection
 from nibabel import affines
 
 from ..data.grid import Grid
+from ..data.knee import OffPlateau
 from ..data.laterality import Clue, Laterality, place_clue, recorded_clues, weigh
 from ..data.masks import any_of, bounding_box, connected_pieces, where
 from .class_map import ClassMapTransform
@@ -21,7 +22,7 @@ DECISIVE_LEAD = 0.9  # no length outweighs this, for a medial meniscus may have 
 class KeepCompartmentsd(ClassMapTransform):
     """Keep each knee structure in its own compartment, in class maps with sagittal slices first and the AP axis last.
 
-    Pieces away from the joint are dropped, and the compartments are found as two clusters from side to side. One slice
+    Menisci and tibial cartilage away from the joint are dropped, and the compartments are found as two clusters from side to side. One slice
     hardly shows whether it is lateral or medial, but the whole scan does: the voxels' classes vote, and being shorter
     from front to back counts too. That is weighed against what the scan's file says of its side, unless the data's
     `side` settles it. A scan that shows one compartment keeps the network's sides.
@@ -39,7 +40,7 @@ class KeepCompartmentsd(ClassMapTransform):
             return
         order = _axis_order(found, grid)
         classes, grid = classes.transpose(order), Grid(tuple(np.take(grid.shape, order)), grid.affine[:, [*order, 3]])
-        keep_joint(classes, self.pairs, grid.spacing)
+        keep_joint(classes, [pair for pair in self.pairs if not isinstance(pair, OffPlateau)], grid.spacing)
         voxels = where(any_of(classes, np.ravel(self.pairs)))
         if (divide := _divide(np.bincount(voxels[0], minlength=len(classes)), grid.spacing[0])) is None:
             return

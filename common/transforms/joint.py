@@ -28,6 +28,8 @@ def keep_joint(classes: np.ndarray, pairs: Sequence[Sequence[int]], spacing: np.
             voxels.append(np.array(where(mask)))
             pieces.append(numbers - 1 + len(tissues))
             tissues += [tissue] * int(numbers.max())
+    if not voxels:
+        return
     position, piece = np.concatenate(voxels, 1), np.concatenate(pieces)
     sizes = np.bincount(piece)
     centres = np.transpose([np.bincount(piece, axis) / sizes for axis in position]) * spacing

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ..data.cases import Case, case_name, scan_stamp, without_label
@@ -33,14 +34,13 @@ class BatchReview:
         earlier = Batch.read(folder)
         same = earlier and model.weights_sha256 and earlier.model.weights_sha256 == model.weights_sha256
         self.earlier = dict(earlier.entries) if earlier and same else {}
-        self.same_settings = bool(earlier) and _shaping(earlier.model.settings if earlier else {}) == _shaping(
-            model.settings
-        )
+        if earlier and _shaping(earlier.model.settings) != _shaping(model.settings):
+            self.earlier = {name: replace(entry, scan_stamp="") for name, entry in self.earlier.items()}
 
     def is_done(self, case: Case, path: Path) -> bool:
         """Whether the mask at `path` is this model's, of this very scan, and has not been touched since."""
         entry = self.earlier.get(case_name(case))
-        if entry is None or not self.same_settings or (entry.scan, entry.file) != (without_label(case), path.name):
+        if entry is None or (entry.scan, entry.file) != (without_label(case), path.name):
             return False
         return entry.scan_stamp == attempt(scan_stamp, case, case["image"])
 

@@ -1,7 +1,7 @@
 """Scoring saved masks against untouched reference files."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ from ..data.labels import (
 from ..data.layouts import LABELS_FILE, find_masks
 from ..data.layouts.files import by_name, without_mask_suffix
 from ..data.masks import bounding_box
-from ..data.reading import MOST_VOXELS, read_ignored, read_mask, read_placement, segment_labels
+from ..data.reading import MOST_VOXELS, is_layered, read_ignored, read_mask, read_placement, segment_labels
 from ..data.structure_names import find_structure
 from ..metrics import METRICS, score
 from ..reports.batch import Batch
@@ -65,12 +65,18 @@ def evaluate(
     theirs = as_labels(truth_labels) if truth_labels and labels is None else {}
     if labels is None and (mask_dir / LABELS_FILE).is_file():
         labels = read_json(mask_dir / LABELS_FILE)
+    # A file that cannot be read is named with its case, below.
+    opened = [
+        name
+        for name in names
+        if all(attempt(is_layered, cases[name], name) in (True, False) for cases in (predicted, references))
+    ]
     if labels is None:
-        labels = truth_labels or segment_labels([references[name] for name in names])
+        labels = truth_labels or segment_labels([references[name] for name in opened])
     if labels is None:
-        labels = _labels_from_values([cases[name] for cases in (references, predicted) for name in names])
+        labels = _labels_from_values([cases[name] for cases in (references, predicted) for name in opened or names])
     structures = as_labels(labels)
-    segments = segment_labels([predicted[name] for name in names])
+    segments = segment_labels([predicted[name] for name in opened])
     if segments and not segments.keys() & structures.keys() and structures != numbered_labels(structures.values()):
         raise InputError(
             f"The masks' segments are {listing(segments, 10)}, and none is named {listing(structures, 10)}. "
@@ -80,20 +86,28 @@ def evaluate(
     in_truth = _values_in_truth(structures, theirs)
     batch, gallery = Batch.read(mask_dir), Gallery()
 
-    def scored(name: str) -> tuple[list[Row], set[int]]:
+    def both(name: str, whole: str = "") -> tuple[Volume, Volume, set[int]]:
+        """The mask, its reference with the mask's values, and the values that the reference holds."""
         ours, case = predicted[name], references[name]
-        reference = read_mask(case, in_truth)
+        frame = read_placement(case, "image" if "image" in case else "label")
+        reference = read_mask(case, in_truth, whole=in_truth.get(whole))
         renumbered = Volume(to_values(to_classes(reference.array, in_truth), structures), reference.affine)
-        mask = read_mask(ours, structures, read_placement(case, "image" if "image" in case else "label"))
-        if reason := disagreement(renumbered, mask.grid):
-            raise InputError(
-                f"{case['label']} has the size of {ours['label']}, but {reason}. Give both the header of their scan."
-            )
-        mask, renumbered = without_ignored(mask, renumbered, case)
-        rows = score_case(name, mask, renumbered, structures)
+        mask = read_mask(ours, structures, frame, structures.get(whole))
+        for other, grid in ((ours["label"], mask.grid), (case.get("image"), frame.grid)):
+            if other and (reason := disagreement(renumbered, grid)):
+                raise InputError(f"{case['label']} has the size of {other}, but {reason}. Give it the scan's header.")
+        values = values_in(reference.array) - {ignored_value(Path(case["label"]))}.difference(in_truth.values())
+        return *without_ignored(mask, renumbered, case, in_truth.values()), values
+
+    def scored(name: str) -> tuple[list[Row], set[int]]:
+        mask, renumbered, values = both(name)
+        if is_layered(predicted[name]) or is_layered(references[name]):  # segments may overlap; each is scored whole
+            rows = [score_case(name, *both(name, each)[:2], {each: value})[0] for each, value in structures.items()]
+        else:
+            rows = score_case(name, mask, renumbered, structures)
         scan = references[name] if "image" in references[name] or batch is None else batch.scan_of(name)
         gallery.offer((case_dice(rows),), Shown(name, scan, mask, renumbered))
-        return rows, values_in(reference.array) - {ignored_value(Path(case["label"]))}
+        return rows, values
 
     outcomes = map_threads(lambda name: attempt(scored, name, f"The mask of {name}"), names)
     faults = [each for each in outcomes if isinstance(each, InputError)]
@@ -134,7 +148,9 @@ def evaluate(
 
 def _by_case(masks: Mapping[str, Case], partners: Mapping[str, Case]) -> dict[str, Case]:
     """Without an ending such as `_seg`, unless a partner has the very name. Two masks of one case are refused."""
-    paths = by_name((name if name in partners else without_mask_suffix(name), Path(name)) for name in masks)
+    paths = by_name(
+        (name if name in partners else without_mask_suffix(name).removesuffix("_0000"), Path(name)) for name in masks
+    )
     return {name: masks[str(path)] for name, path in paths.items()}
 
 
@@ -143,14 +159,9 @@ def _values_in_truth(structures: dict[str, int], theirs: Mapping[str, int]) -> d
     named = all(labels and labels != numbered_labels(labels.values()) for labels in (structures, theirs))
     matches = {name: find_structure(name, theirs) for name in structures}
     unmatched = [name for name, match in matches.items() if match is None]
-    taken = {theirs[name]: name for name in theirs}
-    if (
-        named
-        and (clashes := [name for name in unmatched if structures[name] in taken])
-        and len(theirs) + len(structures) > 2
-    ):
+    if named and unmatched and theirs.keys() - matches.values():
         raise InputError(
-            f"The masks' {listing(clashes)} is not among the references' {listing(theirs, 10)}. "
+            f"The masks' {listing(unmatched)} is not among the references' {listing(theirs, 10)}. "
             "Give both sides the same names, or pass --labels if their values agree."
         )
     if len(theirs) == len(structures) == 1:
@@ -158,9 +169,11 @@ def _values_in_truth(structures: dict[str, int], theirs: Mapping[str, int]) -> d
     return as_labels({name: theirs[match] if match else structures[name] for name, match in matches.items()})
 
 
-def without_ignored(prediction: Volume, truth: Volume, case: Case) -> tuple[Volume, Volume]:
+def without_ignored(
+    prediction: Volume, truth: Volume, case: Case, structures: Container[int] = ()
+) -> tuple[Volume, Volume]:
     """Both, blank wherever the case's label says `ignore`."""
-    if (ignored := read_ignored(case)) is None:
+    if (ignored := read_ignored(case, structures)) is None:
         return prediction, truth
     ignored = Volume(ignored.array, truth.affine)
     first, second = (
@@ -203,7 +216,12 @@ def summarise(rows: Sequence[Row]) -> dict:
 
 
 def _labels_from_values(cases: list[Case]) -> dict[str, int]:
-    per_mask = map_threads(lambda case: values_in(read_mask(case).array), cases)
+    def held(case: Case) -> set[int]:
+        return values_in(read_mask(case).array).difference([ignored_value(Path(case["label"]))])
+
+    outcomes = map_threads(lambda case: attempt(held, case, case["label"]), cases)
+    if not (per_mask := [each for each in outcomes if not isinstance(each, InputError)]):
+        raise batch_failure(outcomes, "masks")
     values = set().union(*per_mask)
     if not 0 < len(values) <= MOST_STRUCTURES:
         raise InputError(f"The files hold {len(values)} values besides 0. Are they masks?")

@@ -166,7 +166,12 @@ class Predictor(ScanEvaluator):
         self.state.epoch_length = len(self.data_loader)
         quiet = None if ranks.is_first() else True  # None shows the bar in a terminal alone
         with tqdm(total=self.state.epoch_length, unit="scan", delay=2, leave=False, disable=quiet) as self.bar:
-            super().run(global_epoch)
+            try:
+                super().run(global_epoch)
+            except KeyboardInterrupt:
+                if ranks.is_first():
+                    self.review.write(self.faults)  # so that the next call skips these
+                raise
         shares = ranks.gather((self.faults, self.review.entries))
         self.faults = [fault for faults, _ in shares for fault in faults]
         self.review.entries = {name: entry for _, entries in shares for name, entry in entries.items()}
@@ -181,7 +186,9 @@ class Predictor(ScanEvaluator):
 
     def _claim_folder(self) -> None:
         folders = {folder.resolve() for folder in folders_of(self.cases)}
-        roots = folders | {folder.parent for folder in folders if folder.name.startswith("images")}
+        roots = folders | {
+            each.parent for folder in folders for each in (folder, *folder.parents) if each.name.startswith("images")
+        }
         of_labels = {root / name for root in roots for name in (*LABEL_FOLDERS, "labels/final")}
         if self.output_dir.resolve() in folders | of_labels:
             raise InputError(

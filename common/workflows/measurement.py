@@ -90,6 +90,7 @@ def measure(
         "structures": {name: _summarise(name, rows) for name in structures},
         "cases": len(measured),
         "failed": [name for name in cases if name not in measured],
+        **({"origin": batch.model.origin} if batch and batch.model.origin else {}),
         "flagged": [name for name in measured if flags[name]],
         "values_not_measured": sorted(values - {*structures.values(), OTHER_SEGMENT}),
         "segments_not_measured": [name for name in segments or () if name not in structures and not renaming],
@@ -140,16 +141,8 @@ def _measure_case(
     structures = labels or numbered_labels(values)
     solids = solids_in(mask, structures)
     if is_layered(case):  # segments may overlap, and each is measured whole
-        own = {value: segment for segment, value in (segment_labels([case]) or {}).items()}
         for structure, value in structures.items():
-            if (
-                segment := own.get(value)
-                if renaming or not labels
-                else structure
-                if structure in own.values()
-                else None
-            ):
-                solids |= solids_in(read_mask(case, {segment: value}), {structure: value})
+            solids |= solids_in(read_mask(case, None if renaming else labels, whole=value), {structure: value})
     if mesh_dir:
         for structure in structures:
             _write_mesh(mesh_dir / re.sub(r'[\\/:*?"<>|]', "-", f"{name}.{structure}.stl"), solids.get(structure))
@@ -204,7 +197,7 @@ def _aligned(rows: list[list[str]]) -> str:
 
 
 def _notes(summary: Mapping[str, Any], measured: Mapping[str, Measured], named: Mapping[str, int] | None) -> list[str]:
-    notes = []
+    notes = [summary["origin"]] if "origin" in summary else []
     if flagged := summary["flagged"]:
         notes.append(f"Do not trust the numbers of {listing(flagged)} unseen. The column flags says why.")
         notes += [f"{name}: {measured[name].doubts[0]}" for name in flagged if measured[name].doubts][:5]

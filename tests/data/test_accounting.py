@@ -43,7 +43,7 @@ def test_a_test_list_that_names_no_scan_is_refused(tmp_path):
     ("text", "message"),
     [
         ('image,split\n"a.nii,train\nb.nii,test\n', "row 2: a cell runs over several lines"),
-        ("image,split\na.nii,test\nb.nii,\n", "row 3: the split is blank"),
+        ("image,split\nc.nii,train\na.nii,test\nb.nii,\n", "row 4: the split is blank"),
         ("image,patient\na.nii,1\nb.nii,\n", "row 3: the patient is blank"),
         ("image,patient\na.nii,P1\nb.nii,p1\n", "row 3: is p1 the same patient as P1"),
         ("image,\na.nii,train\nb.nii,test\n", "the column 2 seems to mark test"),
@@ -55,6 +55,22 @@ def test_a_test_list_that_names_no_scan_is_refused(tmp_path):
 def test_a_manifest_that_would_lose_or_leak_a_row_is_refused_with_the_row(tmp_path, text, message):
     touch(tmp_path, "a.nii", "b.nii").joinpath("m.csv").write_text(text)
     assert message in refusal(find_collection, tmp_path / "m.csv")
+
+
+def test_other_files_that_speak_of_splits_are_named_and_not_obeyed(tmp_path, capsys):
+    touch(tmp_path, "images/a.nii", "images/b.nii", "splits/test.txt", "splits_final.json", "trainval.txt")
+    (tmp_path / "test_results.csv").write_text("case,dice\nb,0.9")
+    assert outline(find_collection(tmp_path)) == ["a b", "", ""]
+    assert "splits_final.json, test_results.csv, trainval.txt, splits/test.txt" in capsys.readouterr().out
+
+
+def test_a_list_beside_a_manifest_goes_by_patient_or_path_and_another_manifest_is_no_list(tmp_path):
+    touch(tmp_path, "train/1.nii", "train/2.nii", "train/3.nii", "test/1.nii")
+    (tmp_path / "train.csv").write_text("image,patient\ntrain/1.nii,A\ntrain/2.nii,B\ntrain/3.nii,C")
+    (tmp_path / "test.csv").write_text("image\ntest/1.nii")
+    (tmp_path / "val.txt").write_text("B\ntrain\\3.nii")
+    assert outline(find_collection(tmp_path / "train.csv")) == ["1", "2 3", ""]
+    assert outline(find_collection(tmp_path / "test.csv")) == ["1", "", ""]
 
 
 def names(folder):
@@ -69,7 +85,7 @@ def test_series_are_found_beside_a_slicer_pair_within_a_series_and_deep_down_and
     for number in range(8):
         (tmp_path / f"p/up{number}").symlink_to(tmp_path)
     assert names(tmp_path) == ["1_2_3_4_5_6_7", "p", "p_later", "q"]
-    assert names(tmp_path / "p") == ["p", "p_later"]
+    assert names(touch(tmp_path / "p", "beside.nii")) == ["beside", "p", "p_later"]
 
 
 def test_what_is_not_used_is_named(tmp_path, capsys):

@@ -40,8 +40,9 @@ def test_a_unit_sform_beside_the_true_voxel_size(tmp_path):
 
 
 @pytest.mark.parametrize("codes", [(1, 2), (1, 1), (0, 0), (1, 0)])
-def test_a_label_drawn_through_itk_and_our_own_segmentation_lie_where_itk_shows_the_scan(tmp_path, codes):
-    sform = nibabel.affines.from_matvec(AFFINE[:3, :3], (5.2, 0, 0))
+@pytest.mark.parametrize("change", [(1, 3.4), (1, 2), (-1, 19)], ids=["moved", "by whole voxels", "mirrored"])
+def test_a_label_drawn_through_itk_and_our_own_segmentation_lie_where_itk_shows_the_scan(tmp_path, codes, change):
+    sform = AFFINE @ nibabel.affines.from_matvec(np.diag([change[0], 1, 1]), (change[1], 0, 0))
     scan = with_forms(tmp_path / "a.nii", noise(), (AFFINE, codes[0]), (sform, codes[1]))
     shown, drawn = SimpleITK.ReadImage(scan), SimpleITK.GetImageFromArray(MASK.T)
     drawn.CopyInformation(shown)

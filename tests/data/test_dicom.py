@@ -132,6 +132,22 @@ def test_time_points_follow_their_times_and_are_refused_if_nothing_orders_them(t
     assert_read(tmp_path, SCAN + 1, volume="1")
 
 
+def test_a_missing_slice_is_never_taken_from_another_time_point(tmp_path):
+    for time in (0, 1):
+        write_dicom(tmp_path, SCAN + time, AFFINE, f"{time}_", TriggerTime=time, **SERIES)
+    (tmp_path / "0_003").unlink()
+    assert "Is a file missing?" in refusal(read_image, {"image": str(tmp_path), "volume": "0"})
+
+
+def test_enhanced_files_of_several_patients_are_a_scan_each(tmp_path):
+    for name in "ab":
+        write_enhanced(tmp_path / f"scans/{name}.dcm", [SCAN], tmp_path / "scratch")
+        rewrite(tmp_path / f"scans/{name}.dcm", PatientID=name)
+    first, second = find_scans(tmp_path / "scans")
+    assert [second] == find_scans(tmp_path / "scans/b.dcm") and first["name"] == "a"
+    assert_read(second["image"])
+
+
 def test_slices_without_a_preamble(tmp_path):
     for path in write_dicom(tmp_path / "a", SCAN, AFFINE).iterdir():
         bare = Dataset(pydicom.dcmread(path))

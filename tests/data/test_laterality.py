@@ -68,4 +68,5 @@ def test_any_spelling_of_the_sides_forms_pairs_and_matches_the_starters_names(na
 def test_menisci_without_sides_are_told_of():
     knee = Knee(Plan({"meniscus_a": 1, "meniscus_b": 2}, [1, 1, 1], [32, 32]))
     assert not knee.pairs and "lateral and medial" in knee.notice
-    assert find_structure("lateral_femoral_cartilage", KNEE_LABELS) is None
+    for other in ("lateral_femoral_cartilage", "medial_meniscus_tear"):
+        assert find_structure(other, KNEE_LABELS) is None

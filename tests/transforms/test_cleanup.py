@@ -5,7 +5,9 @@ from monai.data import MetaTensor
 
 from common import phantoms
 from common.data.grid import Volume
+from common.data.knee import Knee
 from common.data.labels import to_classes
+from common.data.plan import Plan
 from common.data.reading import read_mask
 from common.transforms import KeepCompartmentsd, KeepLargestPieced
 from tests.helpers import SHARED, box
@@ -124,3 +126,11 @@ def test_compartments_are_found_in_coronal_slices_too():
     confused = coronal.array.copy()
     confused[::4] = OTHER_SIDE[confused[::4]]
     np.testing.assert_array_equal(cleaned(KeepCompartmentsd("pred", PAIRS), confused, coronal.affine), coronal.array)
+
+
+def test_a_pair_that_lies_off_the_plateau_stays():
+    _, classes, affine = phantoms.knee(0, side="left")
+    classes[8:16, 5:15, 2:6], classes[24:32, 5:15, 2:6] = 5, 6
+    names = phantoms.KNEE_LABELS | {"lateral_patellar_cartilage": 5, "medial_patellar_cartilage": 6}
+    pairs = Knee(Plan(names, [1, 1, 1], [32, 32])).pairs
+    np.testing.assert_array_equal(cleaned(KeepCompartmentsd("pred", pairs), classes, affine), classes)

@@ -71,7 +71,6 @@ def test_missing_and_failed_masks_are_in_the_headline(tmp_path):
     data = dataset(tmp_path / "data")
     save(tmp_path / "masks/c0.nii", box())
     (tmp_path / "masks/c1.nii").write_text("damaged")
-    (tmp_path / "masks/labels.json").write_text('{"organ": 1}')
     assert "c1.nii" in refusal(evaluate, tmp_path / "masks", data)
     assert "Only 1 of 4 references were scored" in (tmp_path / "masks/report.html").read_text()
 
@@ -108,6 +107,10 @@ def test_overlapping_segments_are_each_measured_whole(tmp_path):
     )
     structures = measure(tmp_path)["structures"]
     assert [own["volume_ml"]["mean"] for own in structures.values()] == [1, 0.125]
+    write_segmentation(
+        tmp_path / "masks/a.seg.nrrd", [box(start=7, stop=12), box()], EYE, [("lesion", 0, 1), ("organ", 1, 1)]
+    )
+    assert evaluate(tmp_path / "masks", tmp_path / "a.seg.nrrd")["mean_dice"] == 1
 
 
 def test_impossible_anatomy_is_named(tmp_path):

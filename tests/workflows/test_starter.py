@@ -147,11 +147,13 @@ def test_labels_are_used_and_matched_to_the_starters_structures(knees, scans, tm
     assert dice(voxels(masks / "a.nii.gz"), truth, values[1:3]) > 0.5
 
 
-def test_what_cannot_start_is_refused(scans, datasets, runs, tmp_path):
+def test_what_cannot_start_is_refused(knees, scans, datasets, runs, tmp_path):
     assert "--start knee" in refusal(fewlabel_train, scans, tmp_path / "run")
     assert "The starter models are: knee" in refusal(fewlabel_train, scans, tmp_path / "run", start="kne")
     assert "other bundle" in refusal(workflow, STAMP, datasets[STAMP], tmp_path / "run", start="knee")
     assert "no effect" in refusal(predict, runs[STAMP], datasets[STAMP], tmp_path / "masks", side="left")
+    save(scans / "labels/a.nii.gz", np.isin(knees["a"].label, (1, 2)).astype(np.uint8), knees["a"].affine)
+    assert "one structure without a name" in refusal(fewlabel_train, scans, tmp_path / "run", start="knee")
     assert not list(tmp_path.glob("run"))
 
 

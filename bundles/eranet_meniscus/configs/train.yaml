@@ -33,6 +33,7 @@ bundle_root: {_target_: common.workflows.config.bundle_root}
 
 # Data
 start_model: {_target_: common.workflows.start.find_start, start: "@start"}
+started: "$@start_model is not None"
 start_plan: "$@start_model and @start_model.plan"
 split:
   _target_: common.data.split.split_dataset
@@ -185,7 +186,7 @@ optimizer: {_target_: torch.optim.AdamW, _mode_: callable, lr: "@learning_rate",
 schedule:
   _target_: common.schedules.WarmupCosine
   warmup: 50
-  peak: "$0.3 if @start_model else 1"  # the full rate would undo what a trained model knows
+  peak: "$0.3 if @started else 1"  # the full rate would undo what a trained model knows
   whole_run: true
 learner: {_target_: common.learner.Learner, optimizer: "@optimizer", schedule: "@schedule"}
 # Dice leans to the foreground where in doubt. So it counts less beside generated images, which leave real scans in
@@ -216,7 +217,7 @@ labeled_share: 0.5  # of the slices in U3 and U4
 pretrain:
   _target_: common.engine.Stage
   name: pretrain
-  share: "$0 if @start_model and not @train#dataset#data else 3"
+  share: "$0 if @started and not @train#dataset#data else 3"
   method: "@supervised"
   labeled: "@mixed_slices"
 u1:
@@ -312,7 +313,7 @@ train:
     epoch_length: "@epoch_length"
     seed: "@seed"
     pool_gb: "@pool_gb"
-    started: "$@start_model is not None"
+    started: "@started"
     generated: "@generated_slices"
     validator: "@validate#evaluator"
     train_handlers: "@train#handlers"

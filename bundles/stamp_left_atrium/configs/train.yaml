@@ -28,6 +28,7 @@ bundle_root: {_target_: common.workflows.config.bundle_root}
 
 # Data
 start_model: {_target_: common.workflows.start.find_start, start: "@start"}
+started: "$@start_model is not None"
 start_plan: "$@start_model and @start_model.plan"
 split:
   _target_: common.data.split.split_dataset
@@ -206,7 +207,7 @@ train:
     epoch_length: "@epoch_length"
     seed: "@seed"
     pool_gb: "@pool_gb"
-    started: "$@start_model is not None"
+    started: "@started"
     validator: "@validate#evaluator"
     train_handlers: "@train#handlers"
 validate:

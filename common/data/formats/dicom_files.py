@@ -8,6 +8,7 @@ import numpy as np
 
 TAGS = (
     *("SOPClassUID", "SOPInstanceUID", "Modality", "ImageType", "PatientID", "Laterality", "ImageLaterality"),
+    "StudyInstanceUID",
     *("SeriesInstanceUID", "SeriesNumber", "SeriesDescription", "EchoNumbers", "EchoTime", "InstanceNumber"),
     *("TemporalPositionIdentifier", "TriggerTime", "DiffusionBValue", "AcquisitionNumber", "AcquisitionTime"),
     *("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "Rows", "Columns", "NumberOfFrames"),
@@ -23,7 +24,7 @@ CLASSIC_NAMES = {
 }
 GEOMETRY = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "Rows")
 SEG_SUFFIX = ".seg.dcm"
-IMAGE, SEGMENTATION, CONTOURS, OTHER = "image", "DICOM SEG", "RT structure set", "other"
+IMAGE, SEGMENTATION, CONTOURS, OTHER = "DICOM image", "DICOM SEG", "RT structure set", "other"
 
 
 class Slice(NamedTuple):
@@ -101,7 +102,33 @@ def dicom_content(path: Path) -> str | None:
 
 def is_dicom_folder(folder: Path) -> bool:
     """Whether it holds images. A folder above a series may hold other objects, such as Philips' DIRFILE."""
-    return folder.is_dir() and any(dicom_content(path) == IMAGE for path in folder.iterdir())
+    if not folder.is_dir() or not any(dicom_content(path) == IMAGE for path in folder.iterdir()):
+        return False
+    return not separate_scans(folder)
+
+
+def is_multi_frame(path: Path) -> bool:
+    return dicom_content(path) == IMAGE and _origin_of_volume(path) is not None
+
+
+def separate_scans(folder: Path) -> list[Path]:
+    """Its enhanced files, if they are of several patients or studies. Each is then a scan, as a NIfTI file is."""
+    origins = {}
+    for path in (path for path in folder.glob("*") if dicom_content(path) == IMAGE):
+        if (origin := _origin_of_volume(path)) is None:
+            return []
+        origins[path] = origin
+    return sorted(origins) if len(set(origins.values())) > 1 else []
+
+
+def _origin_of_volume(path: Path) -> tuple[str, str] | None:
+    """None for a file that holds one slice, or cannot be read."""
+    try:
+        header = read_header(path)
+        several = int(header.get("NumberOfFrames") or 1) > 1
+    except Exception:  # reading it as a scan says what is wrong
+        return None
+    return (str(header.get("PatientID")), str(header.get("StudyInstanceUID"))) if several else None
 
 
 def dicom_files(folder: Path) -> list[Path]:

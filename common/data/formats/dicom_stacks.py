@@ -58,9 +58,16 @@ def _repeats(stack: list[Slice]) -> list[list[Slice]]:
     positions = _by_position(stack)
     uneven = len(set(map(len, positions))) > 1
     positions = [sorted(_without_copies(own, uneven), key=lambda each: (_time(each), each.number)) for own in positions]
-    volumes = [[own[index] for own in positions if index < len(own)] for index in range(max(map(len, positions)))]
+    if len(set(map(len, positions))) > 1:  # counting along each position would take a slice from the next time point
+        volumes = _grouped((each for own in positions for each in own), _time)
+        if len(volumes) != max(map(len, positions)):
+            raise InputError(
+                f"{stack[0].path.parent} holds more slices at some positions than at others. Is a file missing?"
+            )
+        return volumes
+    volumes = [[own[index] for own in positions] for index in range(len(positions[0]))]
     untimed = any(len(set(map(_time, own))) < len(own) for own in positions)
-    if untimed and len(set(map(len, volumes))) == 1 and not _numbered_in_order(volumes):
+    if untimed and not _numbered_in_order(volumes):
         raise InputError(
             f"{stack[0].path.parent} holds {len(volumes)} slices at each position, and neither their times nor their "
             "numbers say which belong together. Export one time point."

@@ -17,7 +17,7 @@ from .opened import LPS_TO_RAS, Opened, Segment
 
 UNPACKERS: dict[str, Callable] = {"gzip": gzip.open, "gz": gzip.open, "bzip2": bz2.open, "bz2": bz2.open}
 MILLIMETRES = {
-    **dict.fromkeys(("", "mm", "millimeter", "millimetre", "pixel", "???"), 1.0),
+    **dict.fromkeys(("", "mm", "millimeter", "millimetre", "pixel", "px", "voxel", "???"), 1.0),
     **dict.fromkeys(("um", "\N{MICRO SIGN}m", "micron", "micrometer", "micrometre"), 1e-3),
     **dict.fromkeys(("cm", "centimeter", "centimetre"), 10.0),
     **dict.fromkeys(("m", "meter", "metre"), 1e3),

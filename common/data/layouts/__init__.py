@@ -1,17 +1,19 @@
 """The ways in which data sets are laid out on disk."""
 
 import os
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from ...runtime.errors import InputError, as_path
 from ..cases import Case, case_name, extension, file_name
-from ..formats.dicom_files import is_dicom, is_dicom_folder
+from ..formats.dicom_files import is_dicom, is_dicom_folder, is_multi_frame
 from .accounting import account_for
 from .collection import Collection, listed, named_labels
-from .files import dicom_series_in, masks_in, scans_in
+from .files import by_name, masks_in, scans_in
 from .folders import atrial_challenge, decathlon, images_and_labels, labels_inside, side_by_side
 from .imorphics import imorphics
+from .lists import SPLITS, list_files
 from .manifest import MANIFEST_SUFFIXES, manifest, manifest_in
 
 __all__ = ["LABELS_FILE", "WITHOUT_LABELS", "Collection", "find_collection", "find_masks", "find_scans", "named_labels"]
@@ -39,28 +41,31 @@ def find_collection(dataset_dir: object, volume: object = None, plain_scans: boo
             "or give a manifest: a CSV file with the columns image and label. "
             f"{WITHOUT_LABELS}"
         )
-    account_for(root, [case for part in collection.parts for case in part])
+    _account(root, collection)
     return collection
 
 
 def find_scans(scans: object, volume: object = None) -> list[Case]:
     """The cases to predict: one file or DICOM folder, a folder of them, or a data set's test scans, else all."""
     path, choice = _existing(scans, "scans"), _choice(volume)
-    if is_dicom(path) and not extension(path):
+    if is_dicom(path) and not extension(path) and not is_multi_frame(path):
         path = path.parent
     if collection := _recognise(path, choice):
-        account_for(path, [case for part in collection.parts for case in part])
+        _account(path, collection)
         return collection.test or collection.train + collection.validation
-    alone = (path.is_file() and extension(path)) or is_dicom_folder(path)
+    alone = (path.is_file() and (extension(path) or is_dicom(path))) or is_dicom_folder(path)
     files = {file_name(path).removesuffix("_0000"): path} if alone else scans_in(path, choice)
     if alone and path.is_dir():
-        files |= {f"{path.name}_{name}": series for name, series in dicom_series_in(path)}
+        inner = scans_in(path, choice).items()
+        files = by_name(
+            [*files.items(), *((f"{path.name}_{name}" if scan.is_dir() else name, scan) for name, scan in inner)]
+        )
     if not files:
         raise InputError(f"No scans in {path}. Expected {FORMATS}, or folders of DICOM slices.")
     cases = [
         {"name": name, "image": str(file)} | ({"volume": choice} if choice else {}) for name, file in files.items()
     ]
-    account_for(path, cases)
+    account_for(path, cases, _lists(path))
     return cases
 
 
@@ -85,6 +90,14 @@ def find_masks(masks: object, volume: object = None) -> Masks:
     return found
 
 
+def _account(root: Path, collection: Collection) -> None:
+    account_for(root, [case for part in collection.parts for case in part], _lists(root))
+
+
+def _lists(root: Path) -> list[Path]:
+    return list_files(root, *chain(*SPLITS))
+
+
 def _existing(value: object, option: str) -> Path:
     path = as_path(value, option)
     if not os.path.exists(path):  # noqa: PTH110 (pathlib's raises on a name that is too long)
@@ -102,5 +115,5 @@ def _recognise(path: Path, choice: str | None, beside_scans: bool = True) -> Col
     else:
         found = manifest_in(path) or decathlon(path, choice) or atrial_challenge(path) or imorphics(path)
         found = found or images_and_labels(path, choice) or (side_by_side(path, choice) if beside_scans else None)
-        found = found or labels_inside(path)
+        found = found or labels_inside(path, choice)
     return found.with_volume(choice) if found and choice else found

@@ -2,18 +2,21 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
 from ...runtime.claims import is_our_work
 from ...runtime.errors import listing, note
 from ..cases import Case, case_name, extension
-from ..formats.dicom_files import IMAGE, OTHER, dicom_content, is_dicom_folder
+from ..formats.dicom_files import OTHER, dicom_content, is_dicom_folder
 
 UNREAD_FORMAT = re.compile(
     r"\.(mnc|gipl|vtk|vti|par|tiff?|npy|npz|head|stl|zip)(\.gz)?$|\.(nii|nrrd|mha)\b", re.IGNORECASE
 )
 SEQUENCE = re.compile(r"[-_. ](t1|t2|pd|flair|dwi|adc|dess|stir|lge)[a-z]{0,3}$", re.IGNORECASE)
+SPLIT_LIKE = re.compile(
+    r"(test|(?<![a-z])val|trainval|split|hold|fold).*\.(list|lst|txt|[ct]sv|json|xlsx?)$", re.IGNORECASE
+)
 NOT_SEARCHED = ("__MACOSX", "__pycache__")
 
 
@@ -37,30 +40,29 @@ def folders_under(root: Path, skip: Iterable[str] = ()) -> Iterator[Path]:
                     yield path
 
 
-def account_for(root: Path, cases: Iterable[Case]) -> None:
-    """Name what lies under `root` and is part of none of `cases`."""
+def account_for(root: Path, cases: Iterable[Case], splits: Container[Path] = ()) -> None:
+    """Name what lies under `root` and is part of none of `cases`, nor one of the `splits` that were read."""
     cases = list(cases)
     used = {Path(case[role]) for case in cases for role in ("image", "label") if role in case}
     beside = {path.parent for path in used}
     reasons: dict[str, list[Path]] = {}
     for folder in (root, *folders_under(root)) if root.is_dir() else ():
-        if folder in used:
+        series = is_dicom_folder(folder)
+        if folder in used and not series:  # a mask for each structure
             continue
-        if is_dicom_folder(folder):
+        if series and folder not in used:
             reasons.setdefault("these DICOM folders of {} are not used", []).append(folder)
-            continue
-        one_by_one = folder == root or folder in beside
+        one_by_one = folder == root or folder in beside or series
         for path in sorted(folder.glob("[!.]*")):
-            if path in used or path.is_dir():
+            if path in used or path in splits or path.is_dir():
                 continue
             if extension(path):
-                reason = (
-                    "these volumes in {} are not used"
-                    if one_by_one
-                    else "the volumes in these folders of {} are not used"
-                )
-                reasons.setdefault(reason, []).append(path if one_by_one else folder)
-            elif (content := dicom_content(path)) not in (None, IMAGE, OTHER):
+                reason = "these volumes in {}" if one_by_one else "the volumes in these folders of {}"
+                reasons.setdefault(f"{reason} are not used", []).append(path if one_by_one else folder)
+            elif SPLIT_LIKE.search(path.name):
+                reason = "these files in {} look like splits, but hold no scan out (as test.list and val.list do)"
+                reasons.setdefault(reason, []).append(path)
+            elif not series and (content := dicom_content(path)) not in (None, OTHER):
                 reasons.setdefault(f"each {content} here in {{}} is not used", []).append(path)
             elif one_by_one and _is_unread(path):
                 reasons.setdefault("these files in {} have no ending of a format that is read", []).append(path)

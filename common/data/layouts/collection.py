@@ -37,6 +37,8 @@ def listed(
     """Order the cases by train.list, and hold out those that the folder's other lists or its dataset.json name."""
     cases = train | test
     lists = [read_list(folder, words, cases) for words in SPLITS]
+    for words, names in zip(SPLITS[1:], lists[1:], strict=True):  # such as images/test/p1
+        names += [name for name, case in train.items() if _lies_in(Path(case["image"]), folder, words)]
     validation_names = dict.fromkeys([*lists[1], *_described(folder, SPLITS[1], cases)])
     test_names = dict.fromkeys([*lists[2], *_described(folder, SPLITS[2], cases), *test])
     held_out = validation_names | test_names
@@ -47,6 +49,10 @@ def listed(
         print(f"note: no list in {folder} names {listing(unlisted)}. They count as training scans.")
     parts = [[cases[name] for name in names] for names in (train_names, validation_names, test_names)]
     return Collection(parts[0], parts[1], parts[2], labels)
+
+
+def _lies_in(scan: Path, root: Path, names: tuple[str, ...]) -> bool:
+    return scan.is_relative_to(root) and any(part.lower() in names for part in scan.relative_to(root).parts[:-1])
 
 
 def description(folder: Path) -> dict[str, Any]:

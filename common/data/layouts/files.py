@@ -7,10 +7,10 @@ from collections.abc import Container, Iterable
 from pathlib import Path
 
 from ...runtime.claims import is_our_work
-from ...runtime.errors import InputError, attempt, listing
+from ...runtime.errors import InputError, attempt, listing, note
 from ..cases import MASK_EXTENSIONS, Case, extension, file_name
 from ..formats.dicom import description
-from ..formats.dicom_files import CONTOURS, SEGMENTATION, dicom_content, is_dicom_folder
+from ..formats.dicom_files import CONTOURS, SEGMENTATION, dicom_content, is_dicom_folder, separate_scans
 from ..formats.hdf5 import own_label
 from ..formats.opened import choose_volume
 from .accounting import folders_under
@@ -29,6 +29,7 @@ def scans_in(folder: Path, choice: str | None = None) -> dict[str, Path]:
     A file that is named as the mask of another, such as `a_gt` beside `a`, is no scan.
     """
     named = [(file_name(path), path) for path in _files(folder) if extension(path) not in MASK_EXTENSIONS]
+    named += [(file_name(path), path) for path in separate_scans(folder)]
     scans = by_name(named + _described_as(dicom_series_in(folder), choice))
     scans = {name: path for name, path in scans.items() if not _is_mask_of(name, scans)}
     return _without_channels(scans, choice)
@@ -40,7 +41,12 @@ def masks_in(folder: Path, nested: bool = False) -> dict[str, Path]:
     named = [(file_name(path), path) for path in (*_files(folder), *segmentations)]
     for inner in sorted(folder.glob("[!.]*/")) if nested else ():
         files = _files(inner) if inner.name not in NOT_CASES and not is_our_work(inner) else []
-        if own := [path for path in files if without_mask_suffix(file_name(path)) == inner.name]:
+        own = [path for path in files if without_mask_suffix(file_name(path)) == inner.name]
+        if len(files) == 1 and (
+            file_name(files[0]).startswith(inner.name) or _MASK_SUFFIX.fullmatch(f"_{file_name(files[0])}")
+        ):
+            own = files
+        if own:
             named += [(inner.name, path) for path in own]  # as MONAI's SaveImage writes them
         elif files:
             named.append((inner.name, inner))
@@ -94,6 +100,8 @@ def _described_as(series: list[tuple[str, Path]], choice: str | None) -> list[tu
     ]
     if not chosen:
         raise InputError(f"No DICOM series is described as {choice} (--volume). They are: {listing(texts, 6)}.")
+    if others := [name for name, path in series if (name, path) not in chosen]:
+        note(f"these series are not described as {choice} (--volume), and are left out: {listing(others)}.")
     return chosen
 
 

@@ -52,14 +52,15 @@ def atrial_challenge(root: Path) -> Collection | None:
     return listed(root.parent if lists_above else root, train, test, {"left_atrium": 1})
 
 
-def labels_inside(root: Path) -> Collection | None:
+def labels_inside(root: Path, choice: str | None) -> Collection | None:
     """HDF5 files that hold both a scan and its mask, in the folder or in one below it such as data/."""
     files = [
         path for depth in ("[!.]*", "[!.]*/[!.]*") for path in root.glob(depth) if extension(path) in (".h5", ".hdf5")
     ]
     if not (keys := set(map(own_label, files)) - {None}):
         return None
-    cases = pair(by_name((file_name(path), path) for path in files), {})
+    below = [(file_name(path), path) for path in files if path.parent != root]
+    cases = pair(by_name([*below, *scans_in(root, choice).items()]), {})
     test = {name: case for name, case in cases.items() if _in_test_folder(Path(case["image"]), root)}
     train = {name: case for name, case in cases.items() if name not in test}
     return listed(root, train, test, named_labels(root) or ("skm_tea" if keys == {"seg"} else None))

@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from ...runtime.errors import InputError, listing
+from ...runtime.errors import InputError, listing, note
 from ...runtime.files import read_json
 from ..cases import Case, file_name
 from ..labels import plain_name, read_names
@@ -62,15 +62,32 @@ def manifest(path: Path) -> Collection:
 
 
 def _with_lists(path: Path, train: list[Case], validation: list[Case], test: list[Case]) -> list[list[Case]]:
-    """A list beside a manifest holds scans out too. It may name more than this manifest does."""
-    names = {case["name"] for case in train}
-    held_out = [set(lists.read_list(path.parent, words, names, strict=False)) for words in lists.SPLITS[1:]]
-    moved = [[case for case in train if case["name"] in own] for own in (held_out[0] - held_out[1], held_out[1])]
-    return [
-        [case for case in train if case["name"] not in held_out[0] | held_out[1]],
-        validation + moved[0],
-        test + moved[1],
-    ]
+    """A list beside a manifest holds scans out too, by name, file or patient. It may name scans that are elsewhere."""
+    known: dict[str, list[Case]] = {}
+    for case in train + validation + test:
+        files = [case[role] for role in ("image", "label") if role in case]
+        for key in {
+            case["name"],
+            case.get("patient", case["name"]),
+            *map(os.path.normpath, files),
+            *map(file_name, files),
+        }:
+            known.setdefault(key, []).append(case)
+
+    def cases_of(entry: str) -> list[Case]:
+        file = os.path.normpath(path.parent / entry.replace("\\", "/"))
+        is_path = "/" in entry.replace("\\", "/") and os.path.exists(file)  # noqa: PTH110 (as above)
+        return known.get(file if is_path else entry if entry in known else lists.case_named(entry, known), [])
+
+    for part, words in ((test, SPLITS[2]), (validation, SPLITS[1])):
+        for file in (file for file in lists.list_files(path.parent, *words) if file != path):
+            entries = lists.entries_of(file, lambda entry: bool(cases_of(entry)))
+            if absent := [entry for entry in entries if not cases_of(entry)]:
+                note(f"{file} names scans that {path.name} does not: {listing(absent, 3)}.")
+            names = {case["name"] for entry in entries for case in cases_of(entry)}
+            part += [case for case in train if case["name"] in names]
+            train = [case for case in train if case["name"] not in names]
+    return [train, validation, test]
 
 
 def _refuse_patients_spelt_twice(path: Path, rows: list[Row]) -> None:
@@ -82,8 +99,9 @@ def _refuse_patients_spelt_twice(path: Path, rows: list[Row]) -> None:
 
 def _refuse_merged_cells(path: Path, rows: list[Row]) -> None:
     """A spreadsheet saves a merged cell's value in its first row alone."""
+    blank_is_train = not any(cells.get("split", "").lower() in lists.SPLITS[0] for _, cells in rows)
     for (_, above), (where, cells) in pairwise(rows):
-        held_out = above.get("split", "").lower() not in SPLITS[0]
+        held_out = not blank_is_train and above.get("split", "").lower() not in SPLITS[0]
         for column in ("patient", "split") if held_out else ("patient",):
             if column in above and column not in cells:
                 raise InputError(f"{path}, {where}: the {column} is blank. Were cells merged? Give every row its own.")
