@@ -8,3 +8,5 @@ learning_rate: 0.006
 batch_size: 4
 max_steps: 6000
 u1::snapshots: 3
+# So short a run cannot exhaust many labels. Beyond six scans it ends on them, for up to half of its steps.
+finetune::share: "$min(9, max(0, 9 / 16 * (len(@train#dataset#data) - 6)))"

@@ -41,3 +41,4 @@ u4::labeled:  # without edge replacement
   patch_size: "$@plan.patch_size"
   spacing: "$@plan.spacing"
   context: "@context"
+finetune::share: 0

@@ -34,6 +34,7 @@ bundle_root: {_target_: common.workflows.config.bundle_root}
 # Data
 start_model: {_target_: common.workflows.start.find_start, start: "@start"}
 started: "$@start_model is not None"
+adapting: "$@started and not @train#dataset#data"  # with no true label to hold the model in place
 start_plan: "$@start_model and @start_model.plan"
 split:
   _target_: common.data.split.split_dataset
@@ -186,7 +187,8 @@ optimizer: {_target_: torch.optim.AdamW, _mode_: callable, lr: "@learning_rate",
 schedule:
   _target_: common.schedules.WarmupCosine
   warmup: 50
-  peak: "$0.3 if @started else 1"  # the full rate would undo what a trained model knows
+  # The full rate would undo what a trained model knows. Without labels it may move only so far, however long it runs.
+  peak: "$min(0.3, 450 / @max_steps) if @adapting else 0.3 if @started else 1"
   whole_run: true
 learner: {_target_: common.learner.Learner, optimizer: "@optimizer", schedule: "@schedule"}
 # Dice leans to the foreground where in doubt. So it counts less beside generated images, which leave real scans in
@@ -202,7 +204,10 @@ mean_teacher:
   _target_: common.methods.MeanTeacher
   student: "@learner"  # U1
   teacher: {_target_: common.learner.AveragedTeacher, decay: 0.99}  # U2
-  pseudo_labels: {_target_: common.losses.PseudoLabels, threshold: 0, pairs: "$@knee.pairs"}
+  pseudo_labels:
+    _target_: common.losses.PseudoLabels
+    threshold: "$0.8 if @started else 0"  # a new model is too unsure for one, and would learn to find nothing
+    pairs: "$@knee.pairs"
   strong_view: "@strong_view"
   labeled_loss: "@labeled_loss"
   unlabeled_loss: "@unlabeled_loss"
@@ -217,13 +222,13 @@ labeled_share: 0.5  # of the slices in U3 and U4
 pretrain:
   _target_: common.engine.Stage
   name: pretrain
-  share: "$0 if @started and not @train#dataset#data else 3"
+  share: "$0 if @adapting else 3"
   method: "@supervised"
   labeled: "@mixed_slices"
 u1:
   _target_: common.engine.Stage
   name: u1
-  share: 3
+  share: "$1 if @started else 3"
   method: "@mean_teacher"
   labeled: "@labeled_slices"
   unlabeled: "@unlabeled_slices"
@@ -258,7 +263,8 @@ u4:
   pseudo_labels: "@relabel"
   labeled_share: "@labeled_share"
   fresh: "@fresh"
-stages: ["@pretrain", "@u1", "@u3", "@u4"]
+finetune: {_target_: common.engine.Stage, name: finetune, share: 0, method: "@supervised", labeled: "@mixed_slices"}
+stages: ["@pretrain", "@u1", "@u3", "@u4", "@finetune"]
 
 # Workflow
 run_folder:

@@ -14,3 +14,4 @@ stages:
       name: labelling
       source: "@u1"
       cleanup: "@cleanup"
+  - "@finetune"
