@@ -22,10 +22,10 @@ DECISIVE_LEAD = 0.9  # no length outweighs this, for a medial meniscus may have 
 class KeepCompartmentsd(ClassMapTransform):
     """Keep each knee structure in its own compartment, in class maps with sagittal slices first and the AP axis last.
 
-    Menisci and tibial cartilage away from the joint are dropped, and the compartments are found as two clusters from side to side. One slice
-    hardly shows whether it is lateral or medial, but the whole scan does: the voxels' classes vote, and being shorter
-    from front to back counts too. That is weighed against what the scan's file says of its side, unless the data's
-    `side` settles it. A scan that shows one compartment keeps the network's sides.
+    Menisci and tibial cartilage away from the joint are dropped, and the compartments are found as two clusters from
+    side to side. One slice hardly shows whether it is lateral or medial, but the whole scan does: the voxels' classes
+    vote, and being shorter from front to back counts too. That is weighed against what the scan's file says of its
+    side, unless the data's `side` settles it. A scan that shows one compartment keeps the network's sides.
 
     Args:
         pairs: the class indices (lateral, medial) of each structure that has both.

@@ -6,7 +6,7 @@ from typing import Any
 
 from monai.bundle import ConfigParser, ReferenceResolver
 
-ROOTS = ("training", "initialize", "finalize", "train", "validate")
+ROOTS = ("training", "initialize", "finalize", "train", "validate", "dataset_dir", "device")
 SIZES = ("cpu", "paper", "demo", "starter")
 
 Config = Mapping[str, Any]

@@ -22,7 +22,14 @@ from common.transforms import Chain
 from tests.helpers import ERANET, STAMP, clock, refusal, workflow
 
 # ERANet streams, and reaches a checkpoint at step 20 of its second stage.
-STREAMED = {"max_steps": 36, "u1#share": 1, "u3#share": 3, "u4#share": 0, "select#selector#threshold": 0}
+STREAMED = {
+    "max_steps": 36,
+    "pretrain#share": 0,
+    "u1#share": 1,
+    "u3#share": 3,
+    "u4#share": 0,
+    "select#selector#threshold": 0,
+}
 STREAMED |= {"pool_gb": 1e-6, "train#trainer#checkpoint_seconds": 0}
 KILLED_AT = 31
 
@@ -43,7 +50,7 @@ def stamp_steps(samples):
 def cst_scores(data, folder):
     """The table of reliabilities for snapshots that find something, and drift."""
     trainer = workflow(ERANET, data, folder).trainer
-    select = trainer.stages[1].pseudo_labels
+    select = trainer.stages[2].pseudo_labels
     for name, weight in trainer.network.named_parameters():
         nn.init.zeros_(weight) if name.endswith("bias") else nn.init.normal_(weight)
     with ranks.together():

@@ -62,7 +62,7 @@ def test_the_users_own_report_is_kept_and_an_earlier_one_of_ours_is_replaced(tmp
     save(tmp_path / "a.nii", box())
     (tmp_path / "report.html").write_text("<!DOCTYPE html>mine")
     for name in ("first", "second"):
-        evaluate(tmp_path, tmp_path, labels={name: 1})
+        evaluate(tmp_path, save(tmp_path / ".truth/a.nii", box()), labels={name: 1})
     assert (tmp_path / "report.html").read_text() == "<!DOCTYPE html>mine"
     assert sorted(path.name for path in tmp_path.glob("*.html")) == ["report.html", "report_2.html"]
     assert "second" in Page(tmp_path / "report_2.html").text and "report_2.html" in capsys.readouterr().out
@@ -70,7 +70,7 @@ def test_the_users_own_report_is_kept_and_an_earlier_one_of_ours_is_replaced(tmp
 
 def test_the_page_stops_growing_with_the_cases(tmp_path):
     settings = {"masks": tmp_path, "truth": tmp_path, "labels": {"a": 1}}
-    left_out = {"references_without_mask": []}
+    left_out = {"failed": [], "references_without_mask": []}
     path = write_evaluation_report(tmp_path, scores(np.linspace(1, 0, 5000)), Gallery(), settings, left_out, [], None)
     assert path.stat().st_size < 300_000
     assert "case_4999" in Page(path).within("td") and "cases.csv has them all" in path.read_text()
@@ -81,5 +81,7 @@ def test_evaluating_loads_neither_pytorch_nor_a_plotting_library(tmp_path):
     program = (
         "import sys; from common.__main__ import main; main(); assert not {'torch', 'matplotlib'} & {*sys.modules}"
     )
-    subprocess.run([sys.executable, "-c", program, "evaluate", tmp_path, tmp_path], check=True)
+    subprocess.run(
+        [sys.executable, "-c", program, "evaluate", tmp_path, save(tmp_path / ".truth/a.nii", box())], check=True
+    )
     assert Page(tmp_path / "report.html").pictured == ["a"]

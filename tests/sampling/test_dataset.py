@@ -13,10 +13,10 @@ def test_the_cache_is_reused_and_never_stale(tmp_path):
 
     save(tmp_path / "a.nii", noise())
     first = cached(1)
-    (entry,) = (tmp_path / "cache").iterdir()
+    (entry,) = tmp_path.glob("cache/*.image.npy")
     written = entry.stat().st_mtime_ns
     assert torch.equal(cached(1), first)
-    assert [path.stat().st_mtime_ns for path in (tmp_path / "cache").iterdir()] == [written]
+    assert [path.stat().st_mtime_ns for path in tmp_path.glob("cache/*.image.npy")] == [written]
     assert cached(2).shape == (10, 10, 10)
     save(tmp_path / "a.nii", noise(seed=1))
     assert torch.equal(cached(1), torch.from_numpy(noise(seed=1)).half())

@@ -141,7 +141,7 @@ def test_a_bad_scan_fails_the_batch_after_the_others_are_done(runs, tmp_path, bu
 
 def test_prediction_never_replaces_a_scan_or_a_corrected_mask(runs, tmp_path):
     scan = save(tmp_path / "scans/a.nii.gz", noise())
-    assert "holds the scans" in refusal(predict, runs[STAMP], scan, scan.parent, overwrite=True)
+    assert "where the scans" in refusal(predict, runs[STAMP], scan, scan.parent, overwrite=True)
     for _ in range(2):
         mask = predict(runs[STAMP], scan, tmp_path / "masks") / "a.nii.gz"
     save(mask, np.full((20, 20, 20), 9, np.uint8))
@@ -182,7 +182,7 @@ def test_the_demo_prints_a_score_for_each_bundle(tmp_path, capsys):
 
 
 def test_flags_and_numbers_typed_as_text_are_read_as_meant(datasets, tmp_path):
-    stage = workflow(ERANET, datasets[ERANET], tmp_path, fresh="false", learning_rate="1e-3").trainer.stages[1]
+    stage = workflow(ERANET, datasets[ERANET], tmp_path, fresh="false", learning_rate="1e-3").trainer.stages[2]
     assert (stage.fresh, stage.method.learner.make_optimizer.keywords["lr"]) == (False, 0.001)
 
 
