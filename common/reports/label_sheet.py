@@ -33,7 +33,7 @@ def write_label_sheets(cases: Sequence[Case], labels: Mapping[str, int], folder:
         for index, strip in enumerate(strips):
             sheet.paste(strip, (index % COLUMNS * width, LINE + index // COLUMNS * height))
         paths.append(folder / f"labels_{len(paths) + 1}.png")
-        sheet.save(content := io.BytesIO(), "png")
+        sheet.save(content := io.BytesIO(), "png", compress_level=1)
         write_bytes(paths[-1], content.getbuffer())
     return paths
 

@@ -15,7 +15,7 @@ from common.__main__ import main
 from common.engine import compilation
 from common.engine.weights import load
 from common.inferers import WholeScanInferer
-from common.runtime import devices
+from common.runtime import devices, errors
 from common.runtime.errors import users_fault
 from common.workflows import evaluators
 from common.workflows.checking import check
@@ -239,3 +239,19 @@ def test_without_onednn_a_pass_is_smaller_and_in_float32(monkeypatch):
     sizes = []
     WholeScanInferer([TOY["patch_size"]] * 3)(torch.zeros(1, 1, 144, 144, 144), lambda x: sizes.append(x.numel()) or x)
     assert max(sizes) <= 2**21 and not devices.uses_bfloat16("auto", torch.device("cpu"))
+
+
+def test_ctrl_c_ends_in_one_line_and_keeps_what_is_done(runs, tmp_path, monkeypatch, capsys):
+    scans, step = dataset(tmp_path, 2) / "images", evaluators.Predictor._iteration
+
+    def interrupted(self, engine, case):
+        step(self, engine, case)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt) as caught:
+        patch.setattr(evaluators.Predictor, "_iteration", interrupted)
+        predict(runs[STAMP], scans, tmp_path / "masks")
+    errors._report(caught.type, caught.value, caught.tb)
+    assert capsys.readouterr().err.endswith("Stopped. Repeat the command to carry on.\n")
+    predict(runs[STAMP], scans, tmp_path / "masks")
+    assert "were there already" in capsys.readouterr().out
