@@ -32,7 +32,7 @@ def datasets(tmp_path_factory):
 def runs(datasets, tmp_path_factory):
     """A finished run of each bundle, just long enough to find something. Tests leave them unchanged."""
     options = {"max_steps": 300, "learning_rate": 0.015, "batch_size": 4, "validation": 1} | WIDER
-    own = {STAMP: {"pretrain#share": 12}, ERANET: {"select#selector#threshold": 0.65}}
+    own = {STAMP: {"pretrain#share": 12}, ERANET: {"select#selector#threshold": 0.98}}
     return {
         bundle: train(bundle, datasets[bundle], tmp_path_factory.mktemp("run"), **options | own[bundle])
         for bundle in BUNDLES

@@ -21,7 +21,7 @@ def test_a_run_leaves_each_stages_scores_and_each_slices_reliability(runs):
     with (runs[ERANET] / "stages/select/reliability.csv").open() as file:
         rows = list(csv.DictReader(file))
     assert len(rows) == 2 * 20
-    assert all((float(row["reliability"]) >= 0.65) == (row["reliable"] == "True") for row in rows)
+    assert all((float(row["reliability"]) >= 0.98) == (row["reliable"] == "True") for row in rows)
     assert {row["reliable"] for row in rows} == {"True", "False"}
 
 
