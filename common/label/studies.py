@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..data.cases import Case, extension, file_name
 from ..data.layouts import find_scans
-from ..data.layouts.files import by_name, dicom_series_in, masks_in, without_mask_suffix
+from ..data.layouts.files import by_name, dicom_series_in, is_mask_of, masks_in
 from ..data.layouts.manifest import manifest_in
 from ..runtime.errors import InputError, as_path, listing
 
@@ -33,7 +33,7 @@ def check_studies(folder: object) -> tuple[Path, list[Case]]:
     labels = masks_in(studies / FINAL_LABELS)
     misplaced = [
         *filter(_mask, volumes),
-        *(path for name, path in scans.items() if name != without_mask_suffix(name) in scans),
+        *(path for name, path in scans.items() if is_mask_of(name, scans)),
         *masks_in(studies / "labels").values(),
         *(path for name, path in labels.items() if name not in scans or not path.name.endswith(EXTENSIONS)),
     ]

@@ -52,9 +52,9 @@ def _case(data: Mapping, **keys: Hashable) -> Case:
     return case | ({"volume": str(data["volume"])} if data.get("volume") is not None else {})
 
 
-def source_of(data: Mapping, key: Hashable = "image") -> Case | None:
+def source_of(data: Mapping) -> Case | None:
     """The case that a scan is read from, before or after it is loaded. None for one that came from no file."""
-    image = data.get(key)
+    image = data.get("image")
     path = image.meta.get("filename_or_obj") if isinstance(image, MetaTensor) else image
     if not isinstance(path, str | Path):
         return None

@@ -33,10 +33,11 @@ def folders_under(root: Path, skip: Iterable[str] = ()) -> Iterator[Path]:
         for _, path in inner:
             if path.name[0] != "." and path.name not in skipped and path.resolve() not in seen:
                 seen.add(path.resolve())
-                if os.access(path, os.R_OK | os.X_OK) and is_our_work(path):
+                readable = os.access(path, os.R_OK | os.X_OK)
+                if readable and is_our_work(path):
                     continue
                 waiting.append(path)
-                if os.access(path, os.R_OK | os.X_OK):
+                if readable:
                     yield path
 
 

@@ -31,7 +31,7 @@ def scans_in(folder: Path, choice: str | None = None) -> dict[str, Path]:
     named = [(file_name(path), path) for path in _files(folder) if extension(path) not in MASK_EXTENSIONS]
     named += [(file_name(path), path) for path in separate_scans(folder)]
     scans = by_name(named + _described_as(dicom_series_in(folder), choice))
-    scans = {name: path for name, path in scans.items() if not _is_mask_of(name, scans)}
+    scans = {name: path for name, path in scans.items() if not is_mask_of(name, scans)}
     return _without_channels(scans, choice)
 
 
@@ -70,7 +70,7 @@ def without_mask_suffix(name: str) -> str:
     return _MASK_SUFFIX.sub("", name)
 
 
-def _is_mask_of(name: str, scans: Container[str]) -> bool:
+def is_mask_of(name: str, scans: Container[str]) -> bool:
     return (plain := without_mask_suffix(name)) != name and plain in scans
 
 
