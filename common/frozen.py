@@ -21,7 +21,7 @@ def freeze(network: nn.Module, device: torch.device, bfloat16: bool = False) -> 
     frozen = deepcopy(network).to(device).eval().requires_grad_(False)
     _fold_norms(frozen)
     for module in frozen.modules():
-        if bfloat16 and _stock_class(module):
+        if bfloat16 and _is_plain_convolution(module):
             module.bfloat16()
     return place(frozen, device)
 
@@ -29,14 +29,12 @@ def freeze(network: nn.Module, device: torch.device, bfloat16: bool = False) -> 
 def _fold_norms(network: nn.Module) -> None:
     for first, second in list(neighbours(network)):
         convolution, norm = cast(Any, first.layer), cast(Any, second.layer)
-        if (stock := _stock_class(convolution)) and type(norm) in NORMS and norm.track_running_stats:
-            folded = fuse_conv_bn_eval(convolution, norm, transpose=convolution.transposed)
-            folded.__class__ = stock  # the V-Net's own class only serves training, and has no bias
-            first.replace(folded)
+        if _is_plain_convolution(convolution) and type(norm) in NORMS and norm.track_running_stats:
+            first.replace(fuse_conv_bn_eval(convolution, norm, transpose=convolution.transposed))
             second.replace(nn.Identity())
 
 
-def _stock_class(module: nn.Module) -> type | None:
-    """PyTorch's class of a plain convolution. Another package's subclass may do anything with its weights."""
+def _is_plain_convolution(module: nn.Module) -> bool:
+    """Another package's subclass may do anything with its weights."""
     known = type(module) in CONVOLUTIONS or type(module).__module__.startswith(f"{__package__}.")
-    return next((each for each in CONVOLUTIONS if known and isinstance(module, each) and module.groups == 1), None)
+    return known and isinstance(module, CONVOLUTIONS) and module.groups == 1

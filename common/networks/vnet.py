@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..runtime.devices import channels_last, has_onednn
 from .encoder_decoder import EncoderDecoder
 
 
@@ -58,8 +59,10 @@ def fold(volume: Tensor) -> Tensor:
 
 
 def unfold(volume: Tensor) -> Tensor:
+    """From channels last, so that the gradient goes back in that order too."""
     batch, channels, x, y, z = volume.shape
-    blocks = volume.reshape(batch, channels // 8, 2, 2, 2, x, y, z).permute(0, 1, 5, 2, 6, 3, 7, 4)
+    blocks = volume.permute(0, 2, 3, 4, 1).reshape(batch, x, y, z, channels // 8, 2, 2, 2)
+    blocks = blocks.permute(0, 4, 1, 5, 2, 6, 3, 7)
     return blocks.reshape(batch, channels // 8, x * 2, y * 2, z * 2)
 
 
@@ -73,14 +76,31 @@ class _FoldedHead(nn.Conv3d):
 
 
 class _Convolution(nn.Conv3d):
+    """3x3x3, by whichever route is right and fast on this device."""
+
     def forward(self, input: Tensor) -> Tensor:
+        if not torch.jit.is_scripting():  # noqa: SIM102  (TorchScript passes over this test only if it stands alone)
+            if input.is_cpu and not has_onednn():
+                return _by_slices(input, self.weight, self.bias)
         if input.shape[2] < 3 and input.is_cpu:
             # oneDNN's bfloat16 weight gradient is garbage when it pads a first axis that is shorter than the kernel.
-            return functional.conv3d(functional.pad(input, (0, 0, 0, 0, 1, 1)), self.weight, padding=(0, 1, 1))
+            padded = functional.pad(input, (0, 0, 0, 0, 1, 1))
+            return functional.conv3d(padded, self.weight, self.bias, padding=(0, 1, 1))
         if self.in_channels < 8 and input.is_cuda and torch.is_autocast_enabled():
             # cuDNN has no tensor-core kernel for so few channels, and would leave channels-last order.
-            return functional.conv3d(_eight_channels(input), _eight_channels(self.weight), padding=1)
-        return functional.conv3d(input, self.weight, padding=1)
+            return functional.conv3d(_eight_channels(input), _eight_channels(self.weight), self.bias, padding=1)
+        return functional.conv3d(input, self.weight, self.bias, padding=1)
+
+
+def _by_slices(volume: Tensor, kernel: Tensor, bias: Tensor | None) -> Tensor:
+    """One 2D convolution for all three planes of the kernel. Without oneDNN that takes a third of a 3D one's time."""
+    planes = channels_last(kernel.permute(2, 0, 1, 3, 4).flatten(0, 1))
+    slices = functional.conv2d(channels_last(volume.transpose(1, 2).flatten(0, 1)), planes, padding=1)
+    for_next, own, for_last = slices.movedim(1, -1).unflatten(0, (len(volume), -1)).chunk(3, -1)
+    result = own.clone() if bias is None else own + bias
+    result[:, 1:] += for_next[:, :-1]
+    result[:, :-1] += for_last[:, 1:]
+    return result.movedim(-1, 1)
 
 
 def _eight_channels(tensor: Tensor) -> Tensor:

@@ -3,6 +3,7 @@ import itertools
 import pytest
 import torch
 
+from common.frozen import freeze
 from common.networks import UNet, VNet
 from common.networks.untrained import untrained
 from common.networks.vnet import fold, unfold
@@ -56,3 +57,22 @@ def test_an_untrained_folded_unet_draws_no_checkerboard_and_expects_background()
     logits = UNet(1, 3, widths=[4] * 5, folded=True)(torch.randn(2, 1, 32, 32))
     torch.testing.assert_close(logits[..., ::2, ::2], logits[..., 1::2, 1::2])
     assert (logits.argmax(1) == 0).float().mean() > 0.9
+
+
+def test_without_onednn_logits_and_gradients_are_the_same_and_no_3d_kernel_is_unrolled(monkeypatch):
+    network, image = place(VNet(1, 3, [4] * 5, dropout=0), torch.device("cpu")), torch.randn(2, 1, 32, 48, 16)
+
+    def results():
+        logits = network.double()(image.double())
+        frozen = freeze(network.eval(), image.device)(image.double())
+        return logits, frozen, torch.autograd.grad(logits.square().mean(), list(network.parameters()))
+
+    network.eval()
+    for norm in (module for module in network.modules() if isinstance(module, torch.nn.BatchNorm3d)):
+        norm.running_mean.normal_(0, 0.1)  # so that folding it gives a bias
+    expected = results()
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
+    kernels, conv3d = [], torch.nn.functional.conv3d
+    monkeypatch.setattr("torch.nn.functional.conv3d", lambda *a, **k: kernels.append(a[1].shape[-1]) or conv3d(*a, **k))
+    torch.testing.assert_close(results(), expected)
+    assert set(kernels) == {1, 2}
