@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 ZOO ?= zoo
 
-.PHONY: install demo starter package bench study study-cpu test lint
+.PHONY: install demo starter package bench gpu-check study study-cpu test lint
 
 install: .venv/installed
 
@@ -33,6 +33,11 @@ package: install
 
 bench: install
 	$(BIN)/python -m tests.benchmarks $(OPTIONS)
+
+# The most informative first. The table is written after each, so the check may be cut short.
+gpu-check: install
+	$(BIN)/python -m tests.benchmarks gpu_tests stamp_cold_training eranet_cold_training stamp_step eranet_step \
+		--device cuda --output $@.json --data "$(or $(DATA),$(error Give a data set with test labels as DATA=DIR))" $(OPTIONS)
 
 # DATA holds the four data sets of docs/results.md. Each line adds to its table, the most informative first.
 compare = $(BIN)/fewlabel compare "$(or $(DATA),$(error Give the folder of the data sets as DATA=DIR))/$(1)" --output_dir "$@/$(1)" $(OPTIONS)

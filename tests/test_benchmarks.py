@@ -25,7 +25,8 @@ def test_a_failing_entry_stops_no_other_and_fails_the_run(tmp_path, monkeypatch,
     failed, skipped, timed = json.loads(output.read_text())
     assert "ZeroDivisionError" in failed["error"] and "--run" in skipped["skipped"]
     assert timed["name"] == "eranet_step" and timed["seconds"] > 0 and timed["baseline_seconds"] > 0
-    assert f"{timed['baseline_seconds'] / timed['seconds']:.2f}x" in capsys.readouterr().out
+    assert f"{timed['baseline_seconds'] / timed['seconds']:.2f}x" in (printed := capsys.readouterr().out)
+    assert printed.startswith((tmp_path / "bench.txt").read_text())
 
 
 @pytest.mark.parametrize("bundle", BUNDLES)

@@ -1,4 +1,4 @@
-"""Time every feature beside its baseline, print a table and write the figures as JSON."""
+"""Time every feature beside its baseline, print a table and write the figures as JSON and as text."""
 
 import argparse
 import os
@@ -27,17 +27,23 @@ def main(arguments=None):
     take_over()
     options = vars(_parser().parse_args(arguments))
     chosen, output = options.pop("names") or GROUPS, options.pop("output")
+    table = output.with_suffix(".txt")
     names = dict.fromkeys(name for each in chosen for name in GROUPS.get(each, [each]))
     hardware, entries = _hardware(as_device(options["device"])), []
-    print(", ".join(f"{name}: {value}" for name, value in hardware.items()))
-    print(ROW.format("", "seconds", "baseline", "speed-up", "peak MB", ""), flush=True)
+    lines = [
+        ", ".join(f"{name}: {value}" for name, value in hardware.items()),
+        ROW.format("", "seconds", "baseline", "speed-up", "peak MB", ""),
+    ]
+    print(*lines, sep="\n", flush=True)
     with tempfile.TemporaryDirectory(prefix="bench") as folder:
         bench = Bench(folder=Path(folder), **options)
         for name in names:
             entries.append(_take(name, bench) | {"hardware": hardware} | ({"toy": True} if bench.toy else {}))
             write_json(output, entries)
-            print(_row(entries[-1]), flush=True)
-    print(f"Wrote {output}.")
+            lines.append(_row(entries[-1]))
+            table.write_text("\n".join(lines) + "\n")
+            print(lines[-1], flush=True)
+    print(f"Wrote {output} and {table}.")
     return int(any("error" in entry for entry in entries))
 
 
@@ -54,6 +60,7 @@ def _parser():
     parser.add_argument("--toy", action="store_true", help="tiny sizes, only to see that the benchmarks run")
     parser.add_argument("--data", type=_existing, help="a real data set with test labels, for the group `real`")
     parser.add_argument("--labeled", type=int, help="how many of its labels to train on")
+    parser.add_argument("--minutes", type=float, help="how long to train on it; by default as the command chooses")
     parser.add_argument("--run", type=_existing, help="a finished run on it")
     parser.add_argument("--baseline_run", type=_existing, help="the baseline's network; by default that of --run")
     parser.add_argument("--peers", type=_existing, help="a folder with nnU-Net and PyMIC, for the group `peers`")

@@ -35,6 +35,7 @@ class Bench:
     Attributes:
         toy: tiny sizes, which show that the benchmarks run and nothing else.
         data, labeled, run, baseline_run: a real data set and finished runs on it, if any.
+        minutes: for training on it; by default as the command chooses.
         peers: a folder with nnU-Net and PyMIC installed in it, if any.
     """
 
@@ -43,6 +44,7 @@ class Bench:
     toy: bool = False
     data: Path | None = None
     labeled: int | None = None
+    minutes: float | None = None
     run: Path | None = None
     baseline_run: Path | None = None
     peers: Path | None = None

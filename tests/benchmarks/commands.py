@@ -1,17 +1,13 @@
 """The commands as a user runs them, start-up included."""
 
-import os
 import shutil
 import statistics
 import time
 from importlib.util import find_spec
 
-from common.bundle_files import bundle_config
-from common.runtime.files import read_json
-
 from .bench import Unavailable, beside
 from .measuring import command, fewlabel
-from .scans import ATRIUM, STAMP
+from .scans import ATRIUM
 
 BASELINE = ("-m", f"{__package__}.baseline.commands")
 REQUESTS = 3
@@ -75,18 +71,3 @@ def label_inference(bench, scans):
         resident = process.memory_info().rss / 1e6
     ours = {"seconds": statistics.median(times[1:]), "first_seconds": times[0], "peak_mb": resident}
     return beside(ours, None, f"a request for a scan of {scans}; the memory is the server's afterwards")
-
-
-def cold_training(bench):
-    if not (bench.data and bench.labeled):
-        raise Unavailable("needs --data and --labeled")
-    folder, names = bench.scratch(), ["train.yaml"] if bench.gpu else ["train.yaml", "cpu.yaml"]
-    cold = os.environ | {f"{tool}_CACHE_DIR": str(folder / tool) for tool in ("TORCHINDUCTOR", "TRITON")}
-    options = {"config_file": [str(bundle_config(STAMP, name)) for name in names], "dataset_dir": bench.data}
-    options |= {"output_dir": folder / "run", "labeled": bench.labeled, "device": bench.device}
-    options |= {"max_steps": 4} if bench.toy else {}
-    ours = command("-m", "monai.bundle", "run", *(f"--{key}={value}" for key, value in options.items()), env=cold)
-    fewlabel("predict", folder / "run", bench.data, "--output_dir", folder / "masks", "--device", bench.device)
-    fewlabel("evaluate", folder / "masks", bench.data)
-    ours["dice"] = read_json(folder / "masks/summary.json")["mean_dice"]
-    return beside(ours, None, f"STAMP with {bench.labeled} labels and empty caches, to test Dice {ours['dice']:.4f}")

@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from . import commands, peers, predictions, steps
-from .scans import ATRIUM, KNEE, WHOLE_ATRIUM, WHOLE_KNEE
+from . import cold, commands, peers, predictions, steps
+from .scans import ATRIUM, ERANET, KNEE, STAMP, WHOLE_ATRIUM, WHOLE_KNEE
 
 SIZES = {"": ATRIUM, "_whole_atrium": WHOLE_ATRIUM, "_whole_knee": WHOLE_KNEE}
 
@@ -49,6 +49,11 @@ GROUPS = {
         for size, scans in SIZES.items()
     },
     "peers": peers.ENTRIES,
-    "real": {"equal_dice": predictions.equal_dice, "cold_training": commands.cold_training},
+    "real": {
+        "equal_dice": predictions.equal_dice,
+        "stamp_cold_training": partial(cold.cold_training, bundle=STAMP),
+        "eranet_cold_training": partial(cold.cold_training, bundle=ERANET),
+    },
+    "tests": {"gpu_tests": cold.gpu_tests},
 }
 ENTRIES = {name: entry for group in GROUPS.values() for name, entry in group.items()}
