@@ -4,14 +4,13 @@ import statistics
 import time
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
 from dataclasses import dataclass, replace
 
 import torch
 from torch import nn
 
+from ..frozen import freeze
 from ..runtime import ranks
-from ..runtime.devices import place
 from .acceleration import WARMUP_STEPS, Acceleration
 from .stage import Labeller, Stage, share_steps
 from .stage_run import StageRun
@@ -19,7 +18,8 @@ from .workspace import Workspace
 
 MOST_STEPS = 10**8
 TRIAL_SCANS = 2
-LABELLING_COST = 1.5  # of a pass with its clean-up and its file, against the network's part alone
+LABELLING_COST = 1.2  # of a pass with its clean-up and its file, against the network's part alone
+LABELLING_SHARE, LEAST_UNDRAWN = 0.2, 8  # of a run's minutes, unless that would leave it fewer scans
 SCORING_COST = 4  # of a scan that is read, segmented and scored, against the same
 
 
@@ -29,12 +29,26 @@ class Pace:
 
     Attributes:
         steps: of one step.
-        besides: of the labelling before its steps and the scoring after them.
+        labelling: of each of the `undrawn` scans, before its steps.
+        scoring: after its steps.
     """
 
     stages: Sequence[Stage]
     steps: Sequence[float]
-    besides: Sequence[float]
+    labelling: Sequence[float]
+    scoring: float
+    undrawn: int
+
+    @property
+    def besides(self) -> list[float]:
+        return [self.undrawn * labelling + self.scoring for labelling in self.labelling]
+
+    def within(self, seconds: float) -> "Pace":
+        """With no more scans than can be labelled in a share of that time, so that most of it goes to learning."""
+        if self.undrawn * sum(self.labelling) <= LABELLING_SHARE * seconds:
+            return self
+        affordable = int(LABELLING_SHARE * seconds / sum(self.labelling))
+        return replace(self, undrawn=min(self.undrawn, max(LEAST_UNDRAWN, affordable)))
 
     def seconds(self, lengths: Sequence[int]) -> float:
         """Of stages that have this many steps to go. Those with none are over."""
@@ -60,7 +74,7 @@ def measure_pace(
     """The trials train copies, and every step seeds itself, so the run's result is the same without them."""
     few = replace(workspace, **{key: getattr(workspace, key)[:TRIAL_SCANS] for key in ("cases", "images", "labels")})
     one_pass, trials = _time_pass(network, workspace), {}
-    steps, besides = [], []
+    steps, labelling = [], []
     for stage in stages:
         if (parts := (stage.method, stage.labeled, stage.unlabeled)) not in trials:
             trial = StageRun(Stage("trial", 1, *parts), MOST_STEPS, 0, network, False, few, acceleration, 0, run_steps)
@@ -68,10 +82,9 @@ def measure_pace(
         passes = sum(each.passes for each in labellers[stage.name]) + bool(
             stage.unlabeled and stage.unlabeled.foreground
         )
-        labelling = LABELLING_COST * passes * len(workspace.undrawn) / ranks.count()
         steps.append(trials[parts])
-        besides.append(one_pass * (labelling + SCORING_COST * scored))
-    return Pace(stages, *ranks.gather((steps, besides))[0])
+        labelling.append(one_pass * LABELLING_COST * passes / ranks.count())
+    return Pace(stages, *ranks.gather((steps, labelling, one_pass * SCORING_COST * scored))[0], len(workspace.undrawn))
 
 
 def _time_step(trial: StageRun, warmup: int, seconds: float) -> float:
@@ -100,7 +113,7 @@ def _time_pass(network: nn.Module, workspace: Workspace) -> float:
         (torch.Size(image.shape).numel(), scan) for scan, image in enumerate(workspace.images)
     )
     image = workspace.images[usual[1]].read().to(workspace.device)
-    network, seconds = place(deepcopy(network), workspace.device).eval(), [0.0]
+    network, seconds = freeze(network, workspace.device), [0.0]
     while len(seconds) < 3 and seconds[-1] < 1:  # a quick pass is timed again, since the first also chooses its kernels
         began = time.perf_counter()
         workspace.inferer(image.reshape(1, -1, *image.shape[-3:]), network).flatten()[0].item()

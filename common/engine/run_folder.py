@@ -29,6 +29,7 @@ class RunFolder:
         install_into: a bundle that also gets the result, keeping its earlier weights.
         origin: where the first weights come from, in words.
         minutes: to spend, counted from `began`. They become the `max_steps` of the settings and of the config.
+        most_undrawn: how many unlabelled scans those minutes leave the time to label, if not all.
     """
 
     path: Path
@@ -38,6 +39,7 @@ class RunFolder:
     origin: str = "random weights"
     minutes: float | None = None
     began: float = field(default_factory=time.monotonic)
+    most_undrawn: int | None = None
 
     @property
     def run(self) -> Run:
@@ -58,6 +60,10 @@ class RunFolder:
         record = self.run.record
         return record["settings"]["max_steps"] if record.get("minutes") == self.minutes else None
 
+    @property
+    def earlier_undrawn(self) -> int | None:
+        return self.run.record.get("most_undrawn") if self.run.is_begun else None
+
     def with_steps(self, steps: int) -> "RunFolder":
         config = json.dumps(json.loads(self.files[TRAINING]) | {"max_steps": steps}, indent=2).encode()
         return replace(self, settings={**self.settings, "max_steps": steps}, files={**self.files, TRAINING: config})
@@ -65,7 +71,8 @@ class RunFolder:
     def lay_out(self) -> None:
         """Write the record and the configs, so that the run can be continued from its own."""
         record = {"format_version": FORMAT_VERSION, "settings": self._identity}
-        write_json(self.path / RECORD, record | ({"minutes": self.minutes} if self.minutes else {}))
+        of_time = {"minutes": self.minutes, "most_undrawn": self.most_undrawn}
+        write_json(self.path / RECORD, record | {key: value for key, value in of_time.items() if value})
         for name, content in self.files.items():
             write_bytes(self.path / name, content)
 

@@ -2,6 +2,7 @@ import math
 import time
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -135,6 +136,8 @@ class Trainer(engines.Trainer):
     def _settle_length(self) -> None:
         """Turn minutes into steps, and say how long the whole run will take."""
         minutes, begun = self.folder.minutes, ranks.gather(self.folder.run.is_begun)[0]
+        if most := ranks.gather(self.folder.earlier_undrawn)[0]:
+            self.workspace.keep_undrawn(most)
         if minutes is None and self.steps < LEAST_TIMED_STEPS:
             return _say(f"The run takes {self.steps} steps.")
         self.acceleration.fit_to(minutes)
@@ -144,6 +147,11 @@ class Trainer(engines.Trainer):
         self.pace = measure_pace(*parts, scored, self.steps, trial)
         spent = ranks.gather(time.monotonic() - self.folder.began)[0]
         if minutes and not begun:
+            self.pace = self.pace.within(60 * minutes)
+            if (most := self.pace.undrawn) < (present := len(self.workspace.undrawn)):
+                _say(f"There is time to learn from {most} of the {present} unlabelled scans. More --minutes take more.")
+                self.workspace.keep_undrawn(most)
+                self.folder = replace(self.folder, most_undrawn=most)
             # However long the scans take to prepare and to label, the steps get a third of the time.
             steps = self.pace.steps_in(max(60 * minutes - spent, sum(self.pace.besides) + 20 * minutes))
             self.lengths, self.folder = share_steps(steps, self.stages), self.folder.with_steps(steps)

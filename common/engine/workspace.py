@@ -13,12 +13,13 @@ from tqdm import tqdm
 
 from ..data.cases import Case, case_name
 from ..data.labels import UNKNOWN
+from ..frozen import freeze
 from ..runtime import ranks
-from ..runtime.devices import place
 from ..runtime.files import write_arrays
 from ..runtime.threads import map_ahead, thread_count
 from ..sampling.dataset import Stored
 from ..sampling.pools import Annotations, Source
+from ..sampling.sites import evenly
 from ..sampling.volumes import Volumes
 from ..synthesis.generated import Generated
 from ..transforms.scan_grid import likeliest_class
@@ -59,6 +60,11 @@ class Workspace:
     def undrawn(self) -> list[int]:
         """The scans with voxels that no label speaks of: the partly labelled, then the unlabelled."""
         return [*(scan for scan in self.labeled if self.labels[scan].read().max() == UNKNOWN), *self.unlabeled]
+
+    def keep_undrawn(self, most: int) -> None:
+        """The partly labelled scans come first, and the others are spread evenly over the collection."""
+        partly = [scan for scan in self.undrawn if scan in self.labeled][:most]
+        self.undrawn = partly + evenly(torch.tensor(self.unlabeled), most - len(partly)).tolist()
 
     @property
     def generated_share(self) -> float:
@@ -111,7 +117,7 @@ class Workspace:
         The ranks share the scans out. On each, threads conclude and write while the device takes the next scans.
         """
         volumes = None if self.resident is None else self.resident.unpack()
-        networks = [place(network, self.device).eval() for network in networks]
+        networks = [freeze(network, self.device) for network in networks]
 
         @torch.no_grad()
         def classify(scan: int) -> tuple[int, list[Tensor]]:

@@ -6,8 +6,9 @@ import pytest
 from ignite.engine import Events
 
 from common.engine import pace
+from common.engine.events import StageEvents
 from common.engine.pace import Pace, in_words
-from tests.helpers import BUNDLES, STAMP, refusal, same_weights, train, workflow
+from tests.helpers import BUNDLES, ERANET, STAMP, refusal, same_weights, train, workflow
 
 
 @pytest.fixture
@@ -20,8 +21,9 @@ def step_takes(monkeypatch):
 
 def test_the_steps_fill_the_time_that_labelling_and_scoring_leave(datasets, tmp_path):
     stages = workflow(STAMP, datasets[STAMP], tmp_path, "cpu.yaml").trainer.stages  # one step in four pretrains
-    timed = Pace(stages, [0.1, 0.5], [5, 15])
+    timed = Pace(stages, [0.1, 0.5], [0, 0.1], 5, 100)
     assert timed.steps_in(820) == pytest.approx(2000, abs=3) and timed.steps_in(1) == 2
+    assert [timed.within(seconds).undrawn for seconds in (1, 20.1, 600)] == [8, 40, 100]
     assert list(map(in_words, (20, 70, 600, 9000))) == [
         "under a minute",
         "about 1 minute",
@@ -49,6 +51,23 @@ def test_minutes_are_stored_as_steps_so_that_a_run_resumes_and_repeats_exactly(d
         20,
     )
     assert same_weights(run, train(bundle, datasets[bundle], tmp_path / "counted", max_steps=20))
+
+
+def test_a_short_run_labels_only_the_scans_it_has_time_for_and_keeps_to_them_when_it_resumes(
+    datasets, tmp_path, step_takes, monkeypatch, capsys
+):
+    arguments = ERANET, datasets[ERANET], tmp_path
+    step_takes(10_000)
+    monkeypatch.setattr(pace, "_time_pass", lambda *_: 14_000)
+    monkeypatch.setattr(pace, "LEAST_UNDRAWN", 1)
+    trainer = workflow(*arguments, minutes=10_000).trainer
+    trainer.add_event_handler(StageEvents.STAGE_COMPLETED, lambda: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        trainer.run()
+    assert "time to learn from 1 of the" in capsys.readouterr().out
+    monkeypatch.setattr(pace, "_time_pass", lambda *_: 0)
+    run = train(*arguments, minutes=10_000)
+    assert len(list(run.glob("stages/relabel/*.npz"))) == 1 < len(trainer.unlabeled_dataset)
 
 
 def test_a_long_run_on_a_cpu_says_so_and_how_to_shorten_it_before_its_first_step(
