@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import yaml
 from monai.bundle import ConfigParser, ConfigWorkflow
 
 from ..runtime.errors import InputError, attempt, plain_input_errors
@@ -56,5 +57,10 @@ def find_config(folder: Path, name: str) -> Path | None:
 
 def read_config(folder: Path, name: str) -> dict[str, Any]:
     if path := find_config(folder, name):
-        return ConfigParser.load_config_file(path)
+        # MONAI's own loader is pure Python, and takes ten times as long.
+        return (
+            yaml.load(path.read_bytes(), yaml.CSafeLoader)
+            if path.suffix == ".yaml"
+            else ConfigParser.load_config_file(path)
+        )
     raise InputError(f"{folder} has no {name}.yaml or {name}.json. Give the bundle's own config first, then overlays.")

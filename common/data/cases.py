@@ -102,9 +102,14 @@ def patients_of(cases: list[Case]) -> list[str]:
     ]
 
 
+def files_of(case: Case) -> list[Path]:
+    """All that a case's arrays are read from."""
+    return [file for path in paths_of(case) for file in _files_of(path)]
+
+
 def case_digest(case: Case) -> str:
     """A hash of all that a case's arrays are read from."""
-    files = [file for path in paths_of(case) for file in _files_of(path)]
+    files = files_of(case)
     meaning = [*aid_values(Path(case["label"])).items(), *["partial"] * is_partial(case)] if "label" in case else []
     return hashlib.sha256(repr((case.get("volume"), [*map(file_digest, files), *meaning])).encode()).hexdigest()
 
@@ -128,6 +133,8 @@ def _files_of(path: Path) -> list[Path]:
         return dicom_files(path) or sorted(filter(extension, path.glob("[!.]*")))
     if extension(path) == ".hdr":
         return [path, *filter(Path.is_file, [path.with_suffix(".img")])]
+    if path.suffix.lower() == ".img":
+        return [path, *filter(Path.is_file, [path.with_suffix(".hdr")])]
     if extension(path) in (".mhd", ".nhdr") and (match := _DATA_FILE.search(path.read_bytes())):
         return [path, *filter(Path.is_file, [path.parent / match[1].decode()])]
     return [path]

@@ -15,6 +15,7 @@ from .formats.dicom_files import is_dicom, is_dicom_folder
 from .grid import Grid, Volume, mask_onto
 from .labels import to_classes
 from .reading import count_volumes, read_label, read_volumes
+from .remembered import recalled
 
 CT, UNNAMED = "CT", "image"
 WINDOW_SAMPLES = 10_000  # of each labelled scan
@@ -49,17 +50,19 @@ def ct_windows(labeled: Sequence[Case], labels: Mapping[str, int], modalities: S
     if CT not in modalities or not labeled:
         return []
 
-    def sample(case: Case) -> np.ndarray:
-        channels = read_channels(case)
-        inside = to_classes(read_label(case, labels, channels[0].grid).array, labels) > 0
-        return np.array([each.array[inside][:: int(inside.sum()) // WINDOW_SAMPLES + 1] for each in channels], float)
-
     def window(values: np.ndarray) -> list[float]:
         low, high = np.percentile(values, WINDOW_PERCENTILES)
         return np.round([low, max(high, low + 1), values.mean(), max(values.clip(low, high).std(), 1)], 2).tolist()
 
-    samples = np.concatenate(map_threads(sample, labeled), 1)
+    samples = np.concatenate(map_threads(lambda case: recalled(_structure_values, case, labels), labeled), 1)
     return [window(values) if name == CT else [] for name, values in zip(modalities, samples, strict=False)]
+
+
+def _structure_values(case: Case, labels: Mapping[str, int]) -> list[list[float]]:
+    """A sample of each channel."""
+    channels = read_channels(case)
+    inside = to_classes(read_label(case, labels, channels[0].grid).array, labels) > 0
+    return [each.array[inside][:: int(inside.sum()) // WINDOW_SAMPLES + 1].tolist() for each in channels]
 
 
 def _of_file(case: Case, path: Path) -> Case:

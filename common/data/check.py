@@ -3,8 +3,9 @@
 import difflib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
@@ -15,13 +16,14 @@ from ..runtime.threads import map_threads
 from .agreement import disagreement
 from .cases import NO_LABELLED_SCANS, Case, case_name, patients_of, without_label
 from .channels import modalities_of, read_channels
-from .decoded import keep_labels
+from .decoded import first_use
 from .drawn import FEW_SLICES
 from .grid import Grid, Volume, mask_onto
 from .labels import BACKGROUND, MOST_STRUCTURES, numbered_labels, values_in
 from .masks import bounding_box, slice_areas
 from .partial import IF_PARTIAL, looks_partial, read_unknown
-from .reading import read_mask
+from .reading import mask_values, read_grid, read_mask
+from .remembered import recalled
 from .split import Split
 from .structures import choose_structures
 
@@ -44,12 +46,12 @@ class Findings:
 class Inspection(Findings):
     grid: Grid | None = None
     modalities: list[str] = field(default_factory=list)  # one for each channel
-    content: tuple | None = None  # the same for the same voxels, in any file and axis order
-    specks: set[int] = field(default_factory=set)  # the values that are a small part of all that is drawn
+    content: str = ""  # the same for the same voxels, in any file and axis order
+    specks: list[int] = field(default_factory=list)  # the values that are a small part of all that is drawn
     levels: int = 0  # of a sample of the scan's voxels
-    values: set[int] = field(default_factory=set)
-    slices: np.ndarray = field(default_factory=lambda: np.zeros(3))  # that the label touches, along each axis
-    extents: np.ndarray = field(default_factory=lambda: np.zeros(3))  # the same in millimetres
+    values: list[int] = field(default_factory=list)
+    slices: int = 0  # that the label touches, along the axis where they are fewest
+    extent: float = 0  # the same in millimetres
     unknown: float = 0  # the share of the scan of which a partial label says nothing
 
 
@@ -68,19 +70,21 @@ def check_training(
     sole_structure: str | None = None,
     trust_labels: bool = False,
     known: dict[str, int] | None = None,
+    cache_dir: Path | None = None,
 ) -> dict[str, int]:
     """Check the cases that a run was given, and return the structures that it segments.
 
     Args:
         known: the structures of the model that it starts from.
+        cache_dir: where earlier runs may have left what they found in these very files.
     """
     if not labeled and labels is None and (labels := known) is None:
         raise InputError(NO_LABELLED_SCANS)
-    keep_labels()
     held_out = [case for case in validation if case not in labeled]
     given = Split([*labeled], [*unlabeled], held_out, split.test, split.labels)
-    report = check_split(given, labels, sole_structure, known)
-    settle(report, trust_labels)
+    with first_use(cache_dir):
+        report = check_split(given, labels, sole_structure, known)
+        settle(report, trust_labels)
     return report.labels
 
 
@@ -134,8 +138,14 @@ def check_split(
 
 
 def inspect(case: Case) -> Inspection:
-    found = attempt(_inspect, case, case["image"])
+    found = attempt(_recall, case, case["image"])
     return Inspection(problems=[str(found)]) if isinstance(found, InputError) else found
+
+
+def _recall(case: Case) -> Inspection:
+    """The header is read every time, which also notes the files that a DICOM series leaves out."""
+    found = Inspection(**recalled(_inspect, case, keep=lambda found: not found["problems"]))
+    return replace(found, grid=read_grid(case)) if found.content else found
 
 
 def _inspect(case: Case) -> Inspection:
@@ -143,8 +153,7 @@ def _inspect(case: Case) -> Inspection:
     try:
         image, found.modalities = read_channels(case)[0], modalities_of(case)
         voxels = image.array.ravel("K")
-        found.grid = image.grid
-        found.content = (*sorted(image.array.shape), int(voxels.view(np.uint32).sum(dtype=np.uint64)))
+        found.content = f"{sorted(image.array.shape)} {voxels.view(np.uint32).sum(dtype=np.uint64)}"
         found.levels = len(np.unique(voxels[:: len(voxels) // LEVEL_SAMPLES | 1]))
         if "label" in case:
             _inspect_label(case, image, found)
@@ -157,7 +166,7 @@ def _inspect(case: Case) -> Inspection:
 
 def _inspect_label(case: Case, image: Volume, found: Inspection) -> None:
     path, mask = case["label"], read_mask(case)
-    found.values = values_in(mask.array)
+    found.values = sorted(values_in(mask.array))
     if len(found.values) > MOST_STRUCTURES or found.levels <= MOST_MASK_LEVELS < len(found.values):
         raise InputError(
             f"{path} has {len(found.values)} different values. Are image and label swapped, or was it interpolated?"
@@ -169,8 +178,9 @@ def _inspect_label(case: Case, image: Volume, found: Inspection) -> None:
             doubt = f"{path} is empty. Remove it, and its scan counts as unlabelled."
             (found.problems if found.unknown else found.doubts).append(doubt)
         return
-    sizes = np.bincount(mask.array[bounding_box(mask.array)].ravel())
-    found.specks = {value for value in found.values if sizes[value] < SPECK_SHARE * sizes[1:].sum()}
+    box = bounding_box(mask.array)
+    sizes = np.bincount(mask.array[box].ravel())
+    found.specks = [value for value in found.values if sizes[value] < SPECK_SHARE * sizes[1:].sum()]
     if reason := disagreement(mask, image.grid):
         found.doubts.append(f"{path} has the size of its scan, but {reason}. Give it the header of its scan.")
     corners = mask.array[:: len(mask.array) - 1 or 1, :: mask.array.shape[1] - 1 or 1, :: mask.array.shape[2] - 1 or 1]
@@ -196,13 +206,13 @@ def _inspect_label(case: Case, image: Volume, found: Inspection) -> None:
         found.doubts.append(f"{path} has in-between values along its edge. Resample masks by nearest neighbour.")
     if found.unknown:
         return
-    found.slices = np.array([np.count_nonzero(area) for area in slice_areas(mask.array)])
-    found.extents = found.slices * mask.grid.spacing
+    slices = np.array([np.count_nonzero(area) for area in slice_areas(mask.array[box])])
+    found.slices, found.extent = int(slices.min()), float((slices * mask.grid.spacing).min())
     if line := looks_partial(case, mask):
         found.doubts.append(line)
 
 
-def _interpolated(mask: np.ndarray, values: set[int]) -> bool:
+def _interpolated(mask: np.ndarray, values: list[int]) -> bool:
     """Whether a mask such as 0/255 has a thin shell of lower values between its inside and the background."""
     if len(values) < 3 or max(values) < 100:
         return False
@@ -213,9 +223,9 @@ def _interpolated(mask: np.ndarray, values: set[int]) -> bool:
 
 
 def _unlike_the_rest(masks: list[tuple[Case, Inspection]], labels: dict[str, int]) -> Iterator[str]:
-    held = map_threads(lambda mask: values_in(read_mask(mask[0], labels).array) & set(labels.values()), masks)
+    held = map_threads(lambda mask: mask_values(mask[0], labels) & set(labels.values()), masks)
     counts = Counter(value for values in held for value in values)
-    usual = np.median([each.extents.min() for _, each in masks if not each.unknown] or [0])
+    usual = np.median([each.extent for _, each in masks if not each.unknown] or [0])
     for (case, each), values in zip(masks, held, strict=True):
         lone = [name for name, value in labels.items() if value in values and counts[value] == 1 and len(masks) > 1]
         if not values:
@@ -224,11 +234,11 @@ def _unlike_the_rest(masks: list[tuple[Case, Inspection]], labels: dict[str, int
             yield f"{case['label']} shares no structure with any other label. Does it use other values?"
         elif strays := [text for name in lone if (text := _stray(name, labels, values, counts, each.specks))]:
             yield f"{case['label']} alone holds {strays[0]}"
-        elif not each.unknown and each.slices.min() <= FEW_SLICES and each.extents.min() < 0.35 * usual:
-            yield f"{case['label']} is drawn on only {each.slices.min()} slices, far fewer than the rest. {IF_PARTIAL}"
+        elif not each.unknown and each.slices <= FEW_SLICES and each.extent < 0.35 * usual:
+            yield f"{case['label']} is drawn on only {each.slices} slices, far fewer than the rest. {IF_PARTIAL}"
 
 
-def _stray(name: str, labels: dict[str, int], beside: set[int], counts: Counter, specks: set[int]) -> str | None:
+def _stray(name: str, labels: dict[str, int], beside: set[int], counts: Counter, specks: list[int]) -> str | None:
     """Why a structure that only one mask holds is more likely a slip than a rare finding."""
     missing = [other for other, value in labels.items() if value not in beside and counts[value]]
     if name in numbered_labels([labels[name]]):

@@ -1,39 +1,47 @@
-"""Decoding a label once, though the check, the plan and the preprocessing of a run all read it."""
+"""Decoding a file once, though the check, the plan and the preprocessing of a run all read it."""
 
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 
 from .cases import Case, case_digest
+from .remembered import forget, remember
 
-MOST_BYTES = 2**29  # further labels are decoded each time
+MOST_BYTES = 2**30  # further files are decoded each time
 
 _lock = threading.Lock()
-_kept: dict[str, np.ndarray] | None = None
+_kept: dict[tuple[str, str], np.ndarray] | None = None
 
 
-def keep_labels() -> None:
-    """From now until the end of a `last_use`."""
+@contextmanager
+def first_use(cache_dir: Path | None) -> Iterator[None]:
+    """Keep voxels and findings until the end of a `last_use`, unless this block fails."""
     global _kept
     _kept = {}
+    remember(cache_dir)
+    try:
+        yield
+    except BaseException:
+        _drop()
+        raise
 
 
 @contextmanager
 def last_use() -> Iterator[None]:
-    global _kept
     try:
         yield
     finally:
-        _kept = None
+        _drop()
 
 
-def decoded(case: Case, decode: Callable[[], np.ndarray]) -> np.ndarray:
-    """The voxels of the case's label. They are known by the file's content, so they cannot be stale."""
+def decoded(case: Case, role: str, decode: Callable[[], np.ndarray]) -> np.ndarray:
+    """The voxels of the case's image or label. They are known by the file's content, so they cannot be stale."""
     if (kept := _kept) is None:
         return decode()
-    key = case_digest({key: case[key] for key in ("label", "volume") if key in case})
+    key = role, case_digest({key: case[key] for key in (role, "volume") if key in case})
     if key in kept:
         return kept[key].copy("K")
     voxels = decode()
@@ -41,3 +49,9 @@ def decoded(case: Case, decode: Callable[[], np.ndarray]) -> np.ndarray:
         if voxels.nbytes + sum(each.nbytes for each in kept.values()) <= MOST_BYTES:
             kept[key] = voxels.copy("K")
     return voxels
+
+
+def _drop() -> None:
+    global _kept
+    _kept = None
+    forget()

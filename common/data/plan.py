@@ -12,6 +12,7 @@ from .cases import NO_LABELLED_SCANS, Case
 from .channels import UNNAMED, ct_windows, modalities_of, read_channels
 from .likeness import FIELD, intensities_of, ranges_of, traits_of
 from .reading import read_grid
+from .remembered import recalled
 from .structure_names import find_structure
 from .survey import Survey, is_one_piece, survey_mask
 
@@ -145,7 +146,11 @@ def plan_training(
 def _intensities(cases: Sequence[Case]) -> list[dict[str, list[float]]]:
     """Of the first channel of a few scans."""
     few = cases[:: math.ceil(len(cases) / SCANS_READ) or 1]
-    return map_threads(lambda case: intensities_of(read_channels(case)[0].array), few)
+    return map_threads(lambda case: recalled(_intensities_of, case), few)
+
+
+def _intensities_of(case: Case) -> dict[str, list[float]]:
+    return intensities_of(read_channels(case)[0].array)
 
 
 def _volumes(surveys: list[Survey], labels: dict[str, int]) -> dict[str, list[float]]:

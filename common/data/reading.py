@@ -24,6 +24,7 @@ from .formats.nrrd import open_nrrd
 from .formats.opened import ALL, Opened, Segment, choose_volume
 from .grid import Grid, Volume, mask_onto
 from .labels import AIDS, BINARY_VALUES, aid_values, numbered_labels, plain_name, values_in
+from .remembered import recalled
 
 MOST_VOXELS = 2**29  # in one file, all its volumes together
 OTHER_SEGMENT = 2**16 - 1
@@ -122,6 +123,15 @@ def is_layered(case: Case) -> bool:
         return len({segment.layer for segment in file.segments}) > 1
 
 
+def mask_values(case: Case, labels: Mapping[str, int] | None = None) -> set[int]:
+    """The values other than background in a case's label."""
+    return set(recalled(_mask_values, case, labels))
+
+
+def _mask_values(case: Case, labels: Mapping[str, int] | None) -> list[int]:
+    return sorted(values_in(read_mask(case, labels).array))
+
+
 def read_label(case: Case, labels: Mapping[str, int], grid: Grid) -> Volume:
     """A case's label on `grid`."""
     return Volume(mask_onto(read_mask(case, labels), grid, case["label"]), grid.affine)
@@ -151,7 +161,7 @@ def _opened(case: Case, role: str) -> Iterator[Opened]:
             raise InputError(f"{path} claims {file.shape} voxels; the limit is {MOST_VOXELS:,}.")
         if not np.isfinite(file.affine).all() or np.linalg.matrix_rank(file.affine[:3, :3]) < 3:
             raise InputError(f"{path} has no usable spacing and orientation in its header.")
-        yield replace(file, voxels=partial(decoded, case, file.voxels)) if role == "label" else file
+        yield replace(file, voxels=partial(decoded, case, role, file.voxels))
     except (InputError, ImportError, MemoryError):
         raise
     except Exception as error:  # each library has exceptions of its own for a damaged file

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from ..runtime.errors import InputError, listing
 from ..runtime.threads import map_threads
 from .cases import Case
-from .labels import BINARY_VALUES, as_labels, numbered_labels, values_in
-from .reading import OTHER_SEGMENT, read_mask, segment_labels
+from .labels import BINARY_VALUES, as_labels, numbered_labels
+from .reading import OTHER_SEGMENT, mask_values, segment_labels
 
 HINT = """Choose the structures with --labels '{"name": value}'."""
 
@@ -25,7 +25,7 @@ def choose_structures(
     """
     chosen = labels is not None or isinstance(dataset_labels, str)  # only a choice may leave values out
     named = named_structures(cases, labels, dataset_labels)
-    per_mask = map_threads(lambda case: values_in(read_mask(case, named if labels else _several(named)).array), cases)
+    per_mask = map_threads(lambda case: mask_values(case, named if labels else _several(named)), cases)
     values = set().union(*per_mask)
     if known and len(known) > 1 and named is None and len(values) == 1:
         raise InputError(f"The masks hold one structure without a name, and the model has {listing(known)}. {HINT}")

@@ -10,6 +10,7 @@ from .labels import UNKNOWN
 from .masks import bounding_box, connected_components
 from .partial import filled_in, read_classes
 from .reading import read_grid
+from .remembered import recalled
 
 ONE_PIECE_SHARE = 0.95  # hand-drawn masks often have a few stray voxels
 ONE_PIECE_SHARE_OF_SLICES = 0.9  # on average, since a slice may miss the link between two parts
@@ -29,13 +30,17 @@ class Survey:
     """
 
     whole: bool
-    extent: np.ndarray
+    extent: list[float]
     volumes_ml: dict[str, float]
     in_one_piece: dict[str, float]
     joined: float
 
 
 def survey_mask(case: Case, labels: Mapping[str, int], axcodes: str, slice_axis: int | str | None) -> Survey:
+    return Survey(**recalled(_survey, case, labels, axcodes, slice_axis))
+
+
+def _survey(case: Case, labels: Mapping[str, int], axcodes: str, slice_axis: int | str | None) -> Survey:
     grid = read_grid(case)
     grid = grid.reoriented(grid.orientation_to(axcodes, slice_axis))
     classes = read_classes(case, labels, grid)
@@ -51,7 +56,7 @@ def survey_mask(case: Case, labels: Mapping[str, int], axcodes: str, slice_axis:
             volumes[name] = int(drawn.sum()) * grid.voxel_volume / 1000
             shares[name] = float(_in_largest_piece(guess == index, drawn).mean())
     joined = _joined_share(guess, classes.view(np.int8)) if len(shares) > 1 else 0
-    return Survey(whole, extent, volumes, shares, joined)
+    return Survey(whole, extent.tolist(), volumes, shares, joined)
 
 
 def is_one_piece(shares: Sequence[tuple[Survey, float]]) -> bool:

@@ -12,6 +12,7 @@ from monai.transforms import Compose, Randomizable
 from torch import Tensor
 
 from ..data.cases import Case, case_digest
+from ..data.remembered import save_findings
 from ..runtime.errors import InputError, as_path
 from ..runtime.files import atomic
 from .volumes import Shape
@@ -65,6 +66,7 @@ class CachedScans(Dataset):
             for key, path in paths.items():
                 with atomic(path) as file:
                     np.save(file, prepared[key].squeeze(0).to(STORED_AS[key]).numpy())
+        save_findings(self.cache_dir)
         shapes = {key: tuple(_mapped(path).shape) for key, path in paths.items()}
         stored = {key: Stored(paths[key], shape[-3:], channels=math.prod(shape[:-3])) for key, shape in shapes.items()}
         return stored | {"image": stored["image"]._replace(affine=_mapped(affine).numpy().copy())}

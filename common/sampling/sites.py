@@ -95,7 +95,10 @@ def _equally_likely(rows: list[tuple[Tensor, Tensor]], on_structure: bool) -> Si
 
 def _structure_places(label: Tensor) -> Tensor:
     """Evenly spread voxels of each class, so that a small structure is visited as often as a large one."""
-    voxels = (label.to(torch.int8) > 0).nonzero()
+    signed = label.byte().view(torch.int8)
+    rows = (signed.amax(2) > 0).nonzero()  # `nonzero` is slow on a CPU, and few rows hold a structure
+    row, column = (signed[rows.unbind(1)] > 0).nonzero().unbind(1)
+    voxels = torch.column_stack([rows[row], column])
     classes = label[voxels.unbind(1)]
     chosen = [voxels[:0], *(evenly(voxels[classes == index], SITES_PER_STRUCTURE) for index in classes.unique())]
     return _centres(torch.cat(chosen), label)

@@ -20,12 +20,18 @@ class ScaleSignald(MapTransform):
         for key in self.key_iterator(result):
             image = data[key].as_tensor().float()
             voxels = image.numpy().ravel()
-            sample = voxels[np.random.default_rng(0).integers(len(voxels), size=MOST_SAMPLES)].astype(np.float64)
-            low = float(np.quantile(sample, 0.001))
+            sample = np.sort(voxels[np.random.default_rng(0).integers(len(voxels), size=MOST_SAMPLES)]).astype(float)
+            low = _quantile(sample, 0.001)
             signal = sample[sample > low] - low
             level = 1.0
             if signal.size:
-                signal = signal.clip(max=np.quantile(signal, 0.99))
+                signal = signal.clip(max=_quantile(signal, 0.99))
                 level = float(np.square(signal).sum() / signal.sum())
-            result[key] = MetaTensor(((image - low) / level).clamp_(0, BRIGHTEST).mul_(LEVEL), meta=data[key].meta)
+            result[key] = MetaTensor((image - low).div_(level).clamp_(0, BRIGHTEST).mul_(LEVEL), meta=data[key].meta)
         return result
+
+
+def _quantile(ordered: np.ndarray, share: float) -> float:
+    """Sorting once is several times as fast as NumPy's search for each quantile."""
+    index, part = divmod(share * (len(ordered) - 1), 1)
+    return float(np.quantile(ordered[int(index) :][:2], part))

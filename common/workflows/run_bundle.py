@@ -82,6 +82,16 @@ def plan_run(
     )
 
 
+def known_cache_dir() -> Path | None:
+    """The run's cache, as far as the options tell. Without `output_dir`, its place depends on the plan."""
+    if (running := running_config()) is None:
+        return None
+    if "@run_folder" not in str(running.values["cache_dir"]):
+        return as_path(running.built("cache_dir"), "cache_dir")
+    output_dir = running.built("output_dir")
+    return None if output_dir is None else RunFolder(as_path(output_dir, "output_dir"), {}, {}).cache_dir
+
+
 def _origin(config: dict[str, Any], start: Run | None, weights: Path | None, own: Run) -> str:
     """Where the first weights come from, in words."""
     if start or weights:

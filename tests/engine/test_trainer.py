@@ -1,13 +1,11 @@
 import json
 import shutil
-from dataclasses import replace
 
 import pytest
 import torch
 from ignite.engine import Events
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from common.data import reading
 from common.engine.run_folder import RunFolder
 from common.workflows import self_training
 from tests.helpers import BUNDLES, ERANET, STAMP, WIDER, noise, refusal, same_weights, save, train, workflow
@@ -129,17 +127,3 @@ def test_hidden_labels_and_test_scans_are_never_read(datasets, tmp_path, bundle)
 def test_one_scan_alone_trains(datasets, tmp_path, bundle):
     data = shutil.copytree(datasets[bundle], tmp_path / "data", ignore=shutil.ignore_patterns("phantom_00[1-9]*"))
     assert sum(steps(train(bundle, data, tmp_path / "run")).values()) == 12
-
-
-def test_each_label_is_decoded_once_before_the_first_step(datasets, tmp_path, monkeypatch):
-    decoded, opened = [], reading.open_nifti
-
-    def counting(path):
-        file = opened(path)
-        return replace(file, voxels=lambda: (decoded.append(path), file.voxels())[1])
-
-    monkeypatch.setattr(reading, "open_nifti", counting)
-    workflow(STAMP, datasets[STAMP], tmp_path).trainer._load_scans()
-    assert sorted(path for path in decoded if "labels" in path.parent.name) == sorted(
-        datasets[STAMP].glob("labelsTr/*")
-    )

@@ -54,6 +54,7 @@ structures:
   labels: "@labels"
   trust_labels: "@trust_labels"
   known: "$@start_plan and @start_plan.labels"
+  cache_dir: {_target_: common.workflows.run_bundle.known_cache_dir}
 shared_plan: {_target_: common.workflows.start.shared_plan, start: "@start_model", labels: "@structures"}
 started: "$@shared_plan is not None"  # the first weights know some of these structures
 adapting: "$@started and not @train#dataset#data"  # with no true label to hold the model in place
