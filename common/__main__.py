@@ -11,7 +11,7 @@ from typing import Any
 import fire
 
 from . import __version__
-from .runtime.process import heavy_imports, take_over
+from .runtime.process import heavy_imports, take_over, without_unused_imports
 
 # Each verb's module, and its line in the help. Only the chosen one is imported, which keeps the start short.
 VERBS = {
@@ -40,7 +40,7 @@ def main(arguments: list[str] | None = None) -> None:
     if name not in _present():
         print(f"error: {name} is not a command.\n\n{_usage()}", file=sys.stderr)
         raise SystemExit(2)
-    with heavy_imports():
+    with heavy_imports(), without_unused_imports():
         verb = getattr(import_module(f".{VERBS[name][0]}", __package__), name)
     calls: list[Callable[[], None]] = []
     # Fire would take --help for one of the options that `train` and `compare` pass on.

@@ -4,8 +4,11 @@ import pytest
 import torch
 from hypothesis import settings
 
-from common import phantoms
-from tests.helpers import BUNDLES, ERANET, STAMP, WIDER, train
+from common.runtime.process import heavy_imports, without_unused_imports
+
+with heavy_imports(), without_unused_imports():
+    from common import phantoms
+    from tests.helpers import BUNDLES, ERANET, STAMP, WIDER, train
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

@@ -7,9 +7,17 @@ import platform
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import TracebackType
+from types import SimpleNamespace, TracebackType
+from typing import Any
 
 from .errors import users_fault
+
+# None makes a module seem absent, which MONAI allows. Ignite only asks whether an optimiser is of this class.
+UNUSED_IMPORTS: dict[str, Any] = {
+    "scipy.signal": None,  # for ultrasound and 1D signals
+    "matplotlib": None,  # for notebooks
+    "torch.distributed.optim": SimpleNamespace(ZeroRedundancyOptimizer=type("ZeroRedundancyOptimizer", (), {})),
+}
 
 _is_ours = False
 
@@ -45,6 +53,18 @@ def heavy_imports() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+@contextmanager
+def without_unused_imports() -> Iterator[None]:
+    """They would add half to the time of importing MONAI. Whoever imports them after this block gets the real ones."""
+    hidden = {name: module for name, module in UNUSED_IMPORTS.items() if name not in sys.modules}
+    sys.modules.update(hidden)
+    try:
+        yield
+    finally:
+        for name in hidden:
+            del sys.modules[name]
 
 
 def _report(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
