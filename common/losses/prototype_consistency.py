@@ -17,15 +17,20 @@ class PrototypeConsistencyLoss(nn.Module):
     """
 
     def forward(self, logits: Tensor, features: Tensor) -> Tensor:
-        dtype = torch.promote_types(logits.dtype, torch.float32)
-        if logits.shape[2:] != features.shape[2:]:
-            pool = functional.avg_pool2d if logits.ndim == 4 else functional.avg_pool3d
-            logits = pool(logits.to(dtype), logits.shape[2] // features.shape[2])
-        probability = logits.flatten(2).to(dtype, memory_format=torch.contiguous_format).softmax(1)
+        probability = pooled_softmax(logits, features)
         with torch.no_grad():
-            features = features.flatten(2).to(dtype)
+            features = features.flatten(2).to(probability.dtype)
             # A cosine ignores length, so dividing by the sum of the weights would change nothing.
             prototypes = functional.normalize(probability @ features.mT, dim=2)
             lengths = features.square().sum(1, keepdim=True).sqrt().clamp(min=1e-12)
             target = (prototypes @ features / lengths).softmax(1)
         return (probability - target).square().mean()
+
+
+def pooled_softmax(logits: Tensor, features: Tensor) -> Tensor:
+    """The probabilities (B, C, pixels) on the features' grid."""
+    dtype = torch.promote_types(logits.dtype, torch.float32)
+    if logits.shape[2:] != features.shape[2:]:
+        pool = functional.avg_pool2d if logits.ndim == 4 else functional.avg_pool3d
+        logits = pool(logits.to(dtype), logits.shape[2] // features.shape[2])
+    return logits.flatten(2).to(dtype, memory_format=torch.contiguous_format).softmax(1)

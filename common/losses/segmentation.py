@@ -15,6 +15,7 @@ class SegmentationLoss(nn.Module):
     throughout, so that a guess at the side is not learnt.
 
     Call it with logits (B, C, ...) and class indices (B, ...). A negative index is `IGNORED`, or was not drawn.
+    `weights` (C) make the means of cross-entropy and Dice weighted ones. In Dice, a pair has the mean of its two.
     """
 
     def __init__(
@@ -29,7 +30,7 @@ class SegmentationLoss(nn.Module):
         self.cross_entropy, self.dice, self.squared_error = cross_entropy, dice, squared_error
         self.pairs, self.sides = pairs, sides
 
-    def forward(self, logits: Tensor, label: Tensor) -> Tensor:
+    def forward(self, logits: Tensor, label: Tensor, weights: Tensor | None = None) -> Tensor:
         dtype = torch.promote_types(logits.dtype, torch.float32)
         logits = logits.flatten(2).to(dtype, memory_format=torch.contiguous_format)
         if self.pairs and not self.sides:
@@ -38,13 +39,18 @@ class SegmentationLoss(nn.Module):
         label = label.flatten(1)[:, None]
         truth = (label == torch.arange(logits.shape[1], device=label.device, dtype=label.dtype)[:, None]).to(dtype)
         counted = (label >= 0).sum().clamp(min=1)
-        loss = -self.cross_entropy * (truth * log_probability).sum() / counted
+        weighted = truth if weights is None else truth * weights[:, None]
+        total_weight = counted if weights is None else weighted.sum().clamp(min=1e-12)
+        loss = -self.cross_entropy * (weighted * log_probability).sum() / total_weight
         if self.dice or self.squared_error:
             probability = log_probability.exp() * (label >= 0)
         if self.dice:
             ours, theirs = with_tissues(probability, self.pairs), with_tissues(truth, self.pairs)
             shared, total = ((part.sum(2).sum(0)) for part in (ours * theirs, ours + theirs))
             dice = (2 * shared + 1) / (total + 1)
+            if weights is not None:
+                shares = torch.cat([weights, *((weights[a, None] + weights[b, None]) / 2 for a, b in self.pairs)])
+                dice = dice * shares / shares.mean()
             loss = loss + self.dice * (1 - dice.mean())
         if self.squared_error:
             loss = loss + self.squared_error * (probability - truth).square().sum() / counted

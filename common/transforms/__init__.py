@@ -2,8 +2,10 @@
 
 Those whose names end in `d` are MONAI dictionary transforms on one scan. The others are batch transforms: modules that
 map a batch of images (B, C, ...) and labels (B, ...) to another, on the device, inside the captured training step.
+`AdversarialChain` alone is given its parameters, and takes no labels.
 """
 
+from .adversarial_chain import AdversarialChain
 from .batch import Chain
 from .bias_field import BiasField
 from .blur import Blur
@@ -28,6 +30,7 @@ from .signal_level import ScaleSignald
 from .working_grid import ToWorkingGridd
 
 __all__ = [
+    "AdversarialChain",
     "BiasField",
     "Blur",
     "Chain",

@@ -12,8 +12,8 @@ from common.learner import AveragedTeacher, Learner
 from common.phantoms import write_dataset
 from common.workflows.evaluation import evaluate
 from common.workflows.prediction import predict
-from tests.helpers import BUNDLES, ERANET, STAMP, same_weights, train, workflow
-from tests.methods.overlays import SMALLEST, ball
+from tests.helpers import BUNDLES, ERANET, STAMP, clock, same_weights, train, workflow
+from tests.methods.overlays import SMALLEST, ball, boxes, started
 
 AVERAGING, META = {"labeled", "unlabeled"}, {"teacher_pseudo", "teacher_labeled", "student_pseudo"}
 SELF_TAUGHT = {"labeled", "pseudo"}
@@ -21,6 +21,11 @@ TERMS = {
     (STAMP, "default"): SELF_TAUGHT,
     (STAMP, "algorithm_1"): META,
     (ERANET, "default"): AVERAGING | {"prototype"},
+    (STAMP, "sassnet"): {"labeled", "distance", "adversarial", "discriminator"},
+    (ERANET, "advchain"): {"labeled", "consistency"},
+    (ERANET, "ctct"): {"labeled", "unlabeled", "transformer_labeled", "transformer_unlabeled"},
+    (ERANET, "cld"): {"labeled", "pseudo", "peer_labeled", "peer_pseudo"},
+    (ERANET, "scp_net"): {"labeled", "self_aware", "cross_sample"},
     **{(bundle, name): AVERAGING for bundle in BUNDLES for name in ("mean_teacher", "ua_mt", "cutmix_teacher")},
     **{(bundle, "rlsss"): META for bundle in BUNDLES},
     **{(bundle, name): {"loss"} for bundle in BUNDLES for name in ("labels_only", "self_training")},
@@ -39,7 +44,8 @@ def trained(request, balls, tmp_path_factory):
     """A run on phantoms, with its stages still live, and a copy of its folder from a few steps earlier."""
     bundle, name = request.param
     folder, overlays = tmp_path_factory.mktemp(name), [f"methods/{name}.yaml"] * (name != "default")
-    trainer = workflow(bundle, balls, folder / "run", *overlays, **OPTIONS).trainer
+    options = OPTIONS | ({"stages#1#method#make_discriminator#width": 4} if name == "sassnet" else {})
+    trainer = workflow(bundle, balls, folder / "run", *overlays, **options).trainer
     stages = []
     trainer.add_event_handler(StageEvents.STAGE_STARTED, lambda: stages.append(trainer.current))
 
@@ -51,7 +57,9 @@ def trained(request, balls, tmp_path_factory):
     trainer.run()
     for stage in stages:
         stage.clock.step.fill_(stage.steps // 2)
-    return SimpleNamespace(bundle=bundle, overlays=overlays, folder=folder, stages=stages, terms=TERMS[request.param])
+    return SimpleNamespace(
+        bundle=bundle, overlays=overlays, options=options, folder=folder, stages=stages, terms=TERMS[request.param]
+    )
 
 
 def learners(stage):
@@ -68,8 +76,18 @@ def test_it_learns_the_phantoms(trained, balls):
 
 
 def test_it_resumes_exactly(trained, balls):
-    resumed = train(trained.bundle, balls, trained.folder / "interrupted", *trained.overlays, **OPTIONS)
+    resumed = train(trained.bundle, balls, trained.folder / "interrupted", *trained.overlays, **trained.options)
     assert same_weights(resumed, trained.folder / "run")
+
+
+@pytest.mark.parametrize(
+    ("bundle", "name"), [(STAMP, "sassnet"), *((ERANET, name) for name in ("advchain", "ctct", "cld", "scp_net"))]
+)
+def test_a_step_in_bfloat16_on_partial_labels_leaves_every_weight_finite(bundle, name):
+    method, batch = started(bundle, name, bfloat16=True), boxes(3 if bundle == STAMP else 2)
+    for drawn in (torch.arange(16) == 8, torch.zeros(16, dtype=torch.bool)):
+        scalars = method.step(batch._replace(label=batch.label.where(drawn, -1)), clock(50))
+        assert all(tensor.isfinite().all() for tensor in (*scalars.values(), *method.parameters(), *method.buffers()))
 
 
 def gradient(learner, loss):
@@ -103,7 +121,7 @@ def test_each_loss_term_has_a_gradient(trained, monkeypatch):
 
 def test_its_teacher_moves_as_defined(trained, monkeypatch):
     taught = [stage for stage in trained.stages if hasattr(stage.stage.method, "teacher")]
-    assert bool(taught) == (trained.terms not in ({"loss"}, SELF_TAUGHT))
+    assert bool(taught) == (trained.terms in (AVERAGING, AVERAGING | {"prototype"}, META))
     for stage in taught:
         teacher, student = stage.stage.method.teacher, stage.stage.method.student
         stage.clock.step.fill_(500 if isinstance(teacher, AveragedTeacher) else 10)

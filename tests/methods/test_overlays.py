@@ -1,36 +1,16 @@
 """Each overlay changes what it says, over every base recipe. tests/engine/test_capturable_step.py runs them all."""
 
-from copy import deepcopy
 from functools import cache
 
 import pytest
 import torch
-from monai.bundle import ConfigParser
-from monai.bundle.utils import merge_kv
 
 from common import methods, transforms
-from common.bundle_files import bundle_config
 from common.engine.stage import share_steps
 from common.methods.feedback import GradientFeedback
 from common.workflows.self_training import Labelling
 from tests.helpers import BUNDLES, ERANET, STAMP
-from tests.methods.overlays import overlays_of
-
-PLAN = {"_target_": "common.data.plan.Plan", "labels": {"meniscus": 1}, "spacing": [1, 1, 1], "patch_size": [16] * 3}
-
-
-@cache
-def config(bundle, name):
-    return ConfigParser.load_config_file(bundle_config(bundle, f"{name}.yaml"))
-
-
-def parsed(bundle, *overlays):
-    parser = ConfigParser({})
-    for name in ("train", *overlays):
-        for key, value in deepcopy(config(bundle, name)).items():
-            merge_kv(parser, key, value)
-    parser["plan"], parser["structures"] = PLAN, PLAN["labels"]
-    return parser
+from tests.methods.overlays import overlays_of, parsed
 
 
 def stages(parser):
@@ -87,6 +67,22 @@ def ua_mt(ours, base):
     assert ours["network_def::dropout"] > 0
 
 
+def sassnet(ours, base):
+    ending_in(methods.SassNet)(ours, base)
+    stage = stages(ours)[-1]
+    assert stage.unlabeled.transform is stage.labeled.transform
+
+
+def after_pretraining(kind):
+    def check(ours, base):
+        ending_in(kind)(ours, base)
+        pretraining, stage, ending = ours.get_parsed_content("stages")
+        shares = [each.share for each in base.get_parsed_content("stages") if hasattr(each, "share")]
+        assert [pretraining.share, stage.share, ending.share] == [shares[0], sum(shares[1:-1]), shares[-1]]
+
+    return check
+
+
 def rlsss(ours, base):
     first, second = stages(ours)
     assert (type(first.method), type(second.method)) == (methods.Supervised, methods.Rlsss)
@@ -109,7 +105,7 @@ def algorithm_1(ours, base):
     assert ours["network_def"] == base["network_def"]
 
 
-@pytest.mark.parametrize("name", ["mean_teacher", "ua_mt", "cutmix_teacher"])
+@pytest.mark.parametrize("name", ["mean_teacher", "ua_mt", "cutmix_teacher", "sassnet"])
 def test_stamps_baselines_get_the_same_pretraining_as_its_default(name):
     for size in ((), ("cpu",)):
         ours, base = (share_steps(4000, stages(parsed(STAMP, *size, *more))) for more in ([f"methods/{name}"], []))
@@ -178,8 +174,15 @@ BASELINES = {
     "cutmix_teacher": ending_in(methods.MeanTeacher, transforms.CutMix, transforms.Jitter),
 }
 CHECKS = {
-    STAMP: BASELINES | {check.__name__: check for check in (algorithm_1, no_feedback, no_pretraining, no_augmentation)},
+    STAMP: BASELINES
+    | {check.__name__: check for check in (sassnet, algorithm_1, no_feedback, no_pretraining, no_augmentation)},
     ERANET: BASELINES
+    | {
+        "advchain": after_pretraining(methods.AdvChain),
+        "ctct": after_pretraining(methods.Ctct),
+        "cld": after_pretraining(methods.Cld),
+        "scp_net": after_pretraining(methods.ScpNet),
+    }
     | {check.__name__: check for check in (no_era, no_pca, no_cst)}
     | {f"cst_{percent}": threshold(percent / 100) for percent in (50, 60, 100)}
     | {

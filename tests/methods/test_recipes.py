@@ -8,7 +8,8 @@ from common.engine.stage import labellers_before, share_steps
 from common.methods.feedback import GradientFeedback
 from common.workflows.self_training import Relabel, Select
 from tests.helpers import BUNDLES, ERANET, STAMP, clock
-from tests.methods.test_overlays import config, kinds, parsed, stages
+from tests.methods.overlays import config, parsed
+from tests.methods.test_overlays import kinds, stages
 
 
 @pytest.mark.parametrize("beneath", [(), ("cpu",)])
