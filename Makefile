@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 ZOO ?= zoo
 
-.PHONY: install demo starter package bench gpu-check study study-cpu test lint
+.PHONY: install demo starter package bench time-to-dice gpu-check study study-cpu test lint
 
 install: .venv/installed
 
@@ -33,6 +33,10 @@ package: install
 
 bench: install
 	$(BIN)/python -m tests.benchmarks $(OPTIONS)
+
+# Ours beside nnU-Net and PyMIC; docs/other-tools.md says what DATA and PEERS hold.
+time-to-dice: install
+	$(BIN)/python -m tests.benchmarks.time_to_dice $(if $(DATA),--data "$(DATA)") $(if $(PEERS),--peers "$(PEERS)") $(OPTIONS)
 
 # The most informative first. The table is written after each, so the check may be cut short.
 gpu-check: install

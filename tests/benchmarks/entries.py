@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from . import cold, commands, peers, predictions, steps
+from . import cold, commands, predictions, steps
 from .scans import ATRIUM, ERANET, KNEE, STAMP, WHOLE_ATRIUM, WHOLE_KNEE
 
 SIZES = {"": ATRIUM, "_whole_atrium": WHOLE_ATRIUM, "_whole_knee": WHOLE_KNEE}
@@ -48,7 +48,6 @@ GROUPS = {
         for verb in (commands.check, commands.predict, commands.evaluate, commands.measure, commands.label_inference)
         for size, scans in SIZES.items()
     },
-    "peers": peers.ENTRIES,
     "real": {
         "equal_dice": predictions.equal_dice,
         "stamp_cold_training": partial(cold.cold_training, bundle=STAMP),

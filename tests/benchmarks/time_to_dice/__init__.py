@@ -1,0 +1,1 @@
+"""Dice against wall time, for ours and for other tools. See docs/other-tools.md."""
