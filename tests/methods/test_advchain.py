@@ -46,9 +46,16 @@ def test_the_attack_on_each_transform_beats_chance_within_the_same_limits(name):
 def test_a_step_learns_from_the_attacked_slices_and_keeps_the_statistics_of_the_clean_ones():
     method, batch, shown = started(ERANET, "advchain"), boxes(2), []
     method.learner.register_forward_pre_hook(lambda learner, views: shown.append(views[0]))
+    attacks, attack = [], method.attack
+
+    def watched(image, clean, drawn, links):
+        attacks.append((attack(image, clean, drawn, links), links))
+        return attacks[0][0]
+
+    method.attack = watched
     method.step(batch, clock(50))
-    clean, random, attacked = shown
-    assert torch.equal(clean, torch.cat([batch.image, batch.unlabeled])) and not torch.allclose(random, attacked)
+    image = torch.cat([batch.image, batch.unlabeled])
+    assert torch.equal(shown[0], image) and torch.equal(shown[-1], method.chain(image, *attacks[0])[0])
     assert {int(buffer) for buffer in method.product.buffers() if not buffer.is_floating_point()} == {1}
 
 

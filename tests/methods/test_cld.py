@@ -32,6 +32,13 @@ def test_class_weights_act_on_cross_entropy_and_on_dice():
     assert dice == pytest.approx(1 - (2 / 3 + 2 + 3 * 2 / 3) / (1 + 2 + 4 + 3), abs=1e-3)
 
 
+def test_a_step_tallies_each_networks_own_confidence_on_the_labelled_slices():
+    method = started(ERANET, "cld")
+    method.step(boxes(2), clock())
+    ours, theirs = method.balance.tally, method.peer_balance.tally
+    assert ours[0].tolist() == theirs[0].tolist() == [376, 128, 8] and not torch.equal(ours[1], theirs[1])
+
+
 def test_each_network_learns_the_others_labels_at_its_own_rates_with_class_weights():
     method, batch, calls = started(ERANET, "cld"), boxes(2), []
     learners = method.learner, method.peer

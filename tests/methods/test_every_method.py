@@ -1,6 +1,7 @@
 """What holds for every method of both bundles, each trained once from its real config."""
 
 import shutil
+from itertools import chain
 from types import SimpleNamespace
 
 import pytest
@@ -17,15 +18,21 @@ from tests.methods.overlays import SMALLEST, ball, boxes, started
 
 AVERAGING, META = {"labeled", "unlabeled"}, {"teacher_pseudo", "teacher_labeled", "student_pseudo"}
 SELF_TAUGHT = {"labeled", "pseudo"}
+TERMS_BY_LEARNER = {
+    (STAMP, "sassnet"): {"learner": ["labeled", "distance", "adversarial"], "discriminator": ["discriminator"]},
+    (ERANET, "advchain"): {"learner": ["labeled", "consistency"]},
+    (ERANET, "ctct"): {
+        "learner": ["labeled", "unlabeled"],
+        "transformer": ["transformer_labeled", "transformer_unlabeled"],
+    },
+    (ERANET, "cld"): {"learner": ["labeled", "pseudo"], "peer": ["peer_labeled", "peer_pseudo"]},
+    (ERANET, "scp_net"): {"learner": ["labeled", "self_aware", "cross_sample"]},
+}
 TERMS = {
     (STAMP, "default"): SELF_TAUGHT,
     (STAMP, "algorithm_1"): META,
     (ERANET, "default"): AVERAGING | {"prototype"},
-    (STAMP, "sassnet"): {"labeled", "distance", "adversarial", "discriminator"},
-    (ERANET, "advchain"): {"labeled", "consistency"},
-    (ERANET, "ctct"): {"labeled", "unlabeled", "transformer_labeled", "transformer_unlabeled"},
-    (ERANET, "cld"): {"labeled", "pseudo", "peer_labeled", "peer_pseudo"},
-    (ERANET, "scp_net"): {"labeled", "self_aware", "cross_sample"},
+    **{method: {*chain(*terms.values())} for method, terms in TERMS_BY_LEARNER.items()},
     **{(bundle, name): AVERAGING for bundle in BUNDLES for name in ("mean_teacher", "ua_mt", "cutmix_teacher")},
     **{(bundle, "rlsss"): META for bundle in BUNDLES},
     **{(bundle, name): {"loss"} for bundle in BUNDLES for name in ("labels_only", "self_training")},
@@ -80,9 +87,7 @@ def test_it_resumes_exactly(trained, balls):
     assert same_weights(resumed, trained.folder / "run")
 
 
-@pytest.mark.parametrize(
-    ("bundle", "name"), [(STAMP, "sassnet"), *((ERANET, name) for name in ("advchain", "ctct", "cld", "scp_net"))]
-)
+@pytest.mark.parametrize(("bundle", "name"), TERMS_BY_LEARNER)
 def test_a_step_in_bfloat16_on_partial_labels_leaves_every_weight_finite(bundle, name):
     method, batch = started(bundle, name, bfloat16=True), boxes(3 if bundle == STAMP else 2)
     for drawn in (torch.arange(16) == 8, torch.zeros(16, dtype=torch.bool)):
@@ -117,6 +122,16 @@ def test_each_loss_term_has_a_gradient(trained, monkeypatch):
                 assert 0 < sum(sizes) < torch.inf, name
                 with_gradient.add(name)
     assert trained.terms <= with_gradient
+
+
+@pytest.mark.parametrize(("bundle", "name"), TERMS_BY_LEARNER)
+def test_each_learner_descends_the_sum_of_its_own_terms(bundle, name, monkeypatch):
+    method, followed = started(bundle, name), hold_still(monkeypatch)
+    terms = method.step(boxes(3 if bundle == STAMP else 2), clock(99))
+    for role, names in TERMS_BY_LEARNER[bundle, name].items():
+        learner = getattr(method, role)
+        expected = gradient(learner, sum(terms[name] for name in names))
+        torch.testing.assert_close(list(followed[learner]), list(expected), rtol=1e-4, atol=1e-7)
 
 
 def test_its_teacher_moves_as_defined(trained, monkeypatch):
