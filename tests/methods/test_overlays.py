@@ -112,6 +112,13 @@ def test_stamps_baselines_get_the_same_pretraining_as_its_default(name):
         assert ours == base
 
 
+@pytest.mark.parametrize("name", ["mean_teacher", "ua_mt", "cutmix_teacher"])
+def test_eranets_baselines_get_the_same_pretraining_as_its_default(name):
+    ours, base = (stages(parsed(ERANET, *more)) for more in ([f"methods/{name}"], []))
+    assert ours[0].name == "pretrain"
+    assert share_steps(4000, ours)[0] == pytest.approx(share_steps(4000, base)[0], abs=1)
+
+
 @pytest.mark.parametrize(("steps", "pretraining"), [(90, 54), (1500, 900), (5000, 1001), (8000, 1001), (16000, 2001)])
 def test_a_short_stamp_run_keeps_enough_pretraining(steps, pretraining):
     assert share_steps(steps, stages(parsed(STAMP)))[0] == pretraining

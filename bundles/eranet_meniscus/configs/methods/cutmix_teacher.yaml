@@ -1,8 +1,9 @@
 # An averaged teacher's confident pseudo labels, learnt under intensity changes and CutMix.
 stages:
+  - "@pretrain"
   - _target_: common.engine.Stage
     name: cutmix_teacher
-    share: 1
+    share: "$@u1::share + @u3::share + @u4::share"
     labeled: "@labeled_slices"
     unlabeled: "@unlabeled_slices"
     method:
@@ -18,3 +19,4 @@ stages:
       unlabeled_weight: {_target_: common.schedules.GaussianRamp, peak: 1, sharpness: 5}
       prototype_loss: null
       prototype_weight: null
+  - "@finetune"

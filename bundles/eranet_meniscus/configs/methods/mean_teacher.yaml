@@ -1,8 +1,9 @@
 # Mean teacher: the student matches the softmax of its running average, whose input gets noise.
 stages:
+  - "@pretrain"
   - _target_: common.engine.Stage
     name: mean_teacher
-    share: 1
+    share: "$@u1::share + @u3::share + @u4::share"
     labeled: "@labeled_slices"
     unlabeled: "@unlabeled_slices"
     method:
@@ -12,3 +13,4 @@ stages:
       noise: {_target_: common.transforms.ClippedNoise, sigma: 0.1, limit: 0.2}
       labeled_loss: "@labeled_loss"
       unlabeled_weight: {_target_: common.schedules.GaussianRamp, peak: 0.1, sharpness: 5}
+  - "@finetune"

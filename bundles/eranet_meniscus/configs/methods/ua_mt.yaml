@@ -1,9 +1,10 @@
 # UA-MT: the mean teacher, followed only where its noisy passes with dropout are certain.
 network_def::dropout: 0.5
 stages:
+  - "@pretrain"
   - _target_: common.engine.Stage
     name: ua_mt
-    share: 1
+    share: "$@u1::share + @u3::share + @u4::share"
     labeled: "@labeled_slices"
     unlabeled: "@unlabeled_slices"
     method:
@@ -13,3 +14,4 @@ stages:
       noise: {_target_: common.transforms.ClippedNoise, sigma: 0.1, limit: 0.2}
       labeled_loss: "@labeled_loss"
       unlabeled_weight: {_target_: common.schedules.GaussianRamp, peak: 0.1, sharpness: 5}
+  - "@finetune"
