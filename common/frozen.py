@@ -13,16 +13,16 @@ from .runtime.devices import place
 CONVOLUTIONS = (nn.Conv2d, nn.Conv3d, nn.ConvTranspose2d, nn.ConvTranspose3d)
 
 
-def freeze(network: nn.Module, device: torch.device, bfloat16: bool = False) -> nn.Module:
+def freeze(network: nn.Module, device: torch.device, dtype: torch.dtype = torch.float32) -> nn.Module:
     """A copy on `device` with each batch norm folded into the convolution before it.
 
-    With `bfloat16` it must be called under autocast, which then finds the convolutions' weights already cast.
+    With a 16-bit `dtype` it must be called under autocast, which then finds the convolutions' weights already cast.
     """
     frozen = deepcopy(network).to(device).eval().requires_grad_(False)
     _fold_norms(frozen)
     for module in frozen.modules():
-        if bfloat16 and _is_plain_convolution(module):
-            module.bfloat16()
+        if dtype != torch.float32 and _is_plain_convolution(module):
+            module.to(dtype)
     return place(frozen, device)
 
 

@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from .data.plan import PATCH_MULTIPLE
 from .losses.sides import Pairs, pool_sides
-from .runtime.devices import autocast, channels_last, has_onednn, uses_bfloat16
+from .runtime.devices import autocast, channels_last, has_onednn, number_format
 
 MOST_UNROLLED_VOXELS = 2**21
 
@@ -110,7 +110,7 @@ def _rounded_up(size: float) -> int:
 
 def fast_forward(network: Callable[..., Tensor], precision: str) -> Callable[[Tensor], Tensor]:
     def forward(images: Tensor) -> Tensor:
-        with autocast(images.device, uses_bfloat16(precision, images.device)):
+        with autocast(images.device, number_format(precision, images.device)):
             return network(channels_last(images))
 
     return forward

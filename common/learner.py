@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from .runtime import ranks
 from .runtime.averaging import averaged
 from .runtime.devices import autocast, channels_last, place
+from .runtime.loss_scale import LossScale
 from .schedules import Clock, Schedule
 
 
@@ -17,13 +18,13 @@ class WorkingCopy(nn.Module):
 
     network: Any
 
-    def start(self, network: nn.Module, device: torch.device, bfloat16: bool = False) -> None:
-        self.network, self.mixed_precision = place(deepcopy(network), device), bfloat16
+    def start(self, network: nn.Module, device: torch.device, dtype: torch.dtype = torch.float32) -> None:
+        self.network, self.dtype = place(deepcopy(network), device), dtype
 
     def forward(self, *views: Tensor, features: bool = False) -> tuple[Tensor, ...]:
         """The logits of each view, from one pass over them all. With `features`, the last view's features follow."""
         images, sizes = channels_last(torch.cat(views)), [len(view) for view in views]
-        with autocast(images.device, self.mixed_precision):
+        with autocast(images.device, self.dtype):
             if not features:
                 return self.network(images).split(sizes)
             logits, decoded = self.network.logits_and_features(images)
@@ -44,18 +45,21 @@ class Learner(WorkingCopy):
         super().__init__()
         self.make_optimizer, self.schedule = optimizer, schedule
 
-    def start(self, network: nn.Module, device: torch.device, bfloat16: bool = False) -> None:
-        super().start(network, device, bfloat16)
+    def start(self, network: nn.Module, device: torch.device, dtype: torch.dtype = torch.float32) -> None:
+        super().start(network, device, dtype)
         self.weights = [weight for weight in self.network.train().parameters() if weight.requires_grad]
         self.optimizer = self.make_optimizer(self.weights, fused=True)
         (group,) = self.optimizer.param_groups
         self.peak_rate = group["lr"]
         self.rate = torch.zeros((), device=device, dtype=self.weights[0].dtype)
         group.update(lr=self.rate, capturable=device.type == "cuda")
+        self.loss_scale = LossScale(device) if dtype == torch.float16 else None
 
     def gradient(self, loss: Tensor) -> Sequence[Tensor]:
-        parts = torch.autograd.grad(loss, self.weights, materialize_grads=True)
-        return self._agree([_laid_out_as(weight, part) for weight, part in zip(self.weights, parts, strict=True)])
+        scale = self.loss_scale
+        parts = torch.autograd.grad(loss * scale.factor if scale else loss, self.weights, materialize_grads=True)
+        agreed = self._agree([_laid_out_as(weight, part) for weight, part in zip(self.weights, parts, strict=True)])
+        return scale.unscaled(agreed) if scale else agreed
 
     def step(self, gradient: Sequence[Tensor], clock: Clock) -> None:
         """Take one optimiser step along a gradient."""
@@ -114,8 +118,8 @@ class AveragedTeacher(WorkingCopy):
         super().__init__()
         self.decay = decay
 
-    def start(self, network: nn.Module, device: torch.device, bfloat16: bool = False) -> None:
-        super().start(network, device, bfloat16)
+    def start(self, network: nn.Module, device: torch.device, dtype: torch.dtype = torch.float32) -> None:
+        super().start(network, device, dtype)
         self.network.eval().requires_grad_(False)
 
     @torch.no_grad()

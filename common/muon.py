@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .runtime.devices import uses_bfloat16
+from .runtime.devices import number_format
 
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # the published coefficients
 ITERATIONS = 4
@@ -49,7 +49,7 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
         return _orthogonalised(matrix.T).T
     a, b, c = NEWTON_SCHULZ
     result = matrix / (matrix.norm() + 1e-12)
-    if matrix.dtype == torch.float32 and uses_bfloat16("auto", matrix.device):
+    if matrix.dtype == torch.float32 and number_format("auto", matrix.device) == torch.bfloat16:
         result = result.bfloat16()  # the iteration corrects its own rounding
     for _ in range(ITERATIONS):
         gram = result @ result.T

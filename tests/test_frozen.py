@@ -50,6 +50,6 @@ def test_a_frozen_copy_gives_the_same_logits_and_folds_only_what_it_can(make, di
     expected, frozen = network(image), freeze(network, CPU)
     assert norms(frozen) == norms_left
     torch.testing.assert_close(frozen(image), expected, atol=1e-4, rtol=1e-4)
-    with autocast(CPU, True):
-        assert (freeze(network, CPU, bfloat16=True)(image) - expected).norm() < 0.03 * expected.norm()
+    with autocast(CPU, torch.bfloat16):
+        assert (freeze(network, CPU, torch.bfloat16)(image) - expected).norm() < 0.03 * expected.norm()
     assert torch.equal(network(image), expected)

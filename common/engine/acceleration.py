@@ -7,7 +7,7 @@ from importlib.util import find_spec
 import torch
 from torch import Tensor, nn
 
-from ..runtime.devices import as_device, uses_bfloat16
+from ..runtime.devices import as_device, number_format
 from ..runtime.errors import as_flag
 from ..runtime.process import keep_freed_memory
 from ..sampling import Pool
@@ -23,7 +23,7 @@ class Acceleration:
     """How a step is run.
 
     Args:
-        precision: `auto`, `bfloat16` or `float32`.
+        precision: `auto`, `bfloat16`, `float16` or `float32`.
         compile: by default, on a GPU that has Triton, for runs long enough to repay it.
         graphs: on a GPU, replay the whole step, sampling included, as one CUDA graph.
     """
@@ -32,7 +32,7 @@ class Acceleration:
         self, device: str | torch.device, precision: str = "auto", compile: bool | None = None, graphs: bool = True
     ) -> None:
         self.device = as_device(device)
-        self.bfloat16 = uses_bfloat16(precision, self.device)
+        self.dtype = number_format(precision, self.device)
         self.compile = None if compile is None else as_flag(compile, "compile")
         self.graphs = graphs and self.device.type == "cuda"
 

@@ -82,7 +82,7 @@ class StageRun:
         if stage.fresh:
             seed_from(self.device, seed, stage.name)
             network = untrained(network)
-        stage.method.start(network, self.device, acceleration.bfloat16)
+        stage.method.start(network, self.device, acceleration.dtype)
         self.done = 0
         self.history: list[dict[str, float]] = []
         if (self.folder / CHECKPOINT).exists():

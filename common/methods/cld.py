@@ -68,10 +68,10 @@ class Cld(Method):
         self.labeled_loss, self.unlabeled_loss = labeled_loss, unlabeled_loss
         self.unlabeled_weight, self.seed = unlabeled_weight, seed
 
-    def start(self, network: nn.Module, device: torch.device, bfloat16: bool = False) -> None:
-        self.learner.start(network, device, bfloat16)
+    def start(self, network: nn.Module, device: torch.device, dtype: torch.dtype = torch.float32) -> None:
+        self.learner.start(network, device, dtype)
         seed_from(device, self.seed, "peer")
-        self.peer.start(untrained(network), device, bfloat16)
+        self.peer.start(untrained(network), device, dtype)
         self.balance, self.peer_balance = ClassBalance(self.classes, device), ClassBalance(self.classes, device)
 
     def step(self, batch: Batch, clock: Clock) -> dict[str, Tensor]:

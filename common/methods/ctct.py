@@ -34,10 +34,10 @@ class Ctct(Method):
         self.pseudo_labels, self.labeled_loss, self.unlabeled_loss = pseudo_labels, labeled_loss, unlabeled_loss
         self.unlabeled_weight, self.seed = unlabeled_weight, seed
 
-    def start(self, network: nn.Module, device: torch.device, bfloat16: bool = False) -> None:
-        self.learner.start(network, device, bfloat16)
+    def start(self, network: nn.Module, device: torch.device, dtype: torch.dtype = torch.float32) -> None:
+        self.learner.start(network, device, dtype)
         seed_from(device, self.seed, "transformer")
-        self.transformer.start(self.make_transformer(), device, bfloat16)
+        self.transformer.start(self.make_transformer(), device, dtype)
 
     def step(self, batch: Batch, clock: Clock) -> dict[str, Tensor]:
         learners = {"": self.learner, "transformer_": self.transformer}

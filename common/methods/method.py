@@ -29,11 +29,11 @@ class Method(nn.Module, ABC):
     child module (learner, loss, view) on its own, so the step itself is plain Python.
     """
 
-    def start(self, network: nn.Module, device: torch.device, bfloat16: bool = False) -> None:
+    def start(self, network: nn.Module, device: torch.device, dtype: torch.dtype = torch.float32) -> None:
         """Start every learner and teacher from the weights of `network`."""
         for child in self.children():
             if isinstance(child, WorkingCopy):
-                child.start(network, device, bfloat16)
+                child.start(network, device, dtype)
 
     @abstractmethod
     def step(self, batch: Batch, clock: Clock) -> dict[str, Tensor]:

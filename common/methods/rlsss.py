@@ -20,7 +20,7 @@ class Rlsss(Stamp):
         super().__init__(teacher, student, Chain(), labeled_loss, SegmentationLoss(), threshold=0.0)
         self.seed = seed
 
-    def start(self, network: nn.Module, device: torch.device, bfloat16: bool = False) -> None:
-        super().start(network, device, bfloat16)
+    def start(self, network: nn.Module, device: torch.device, dtype: torch.dtype = torch.float32) -> None:
+        super().start(network, device, dtype)
         seed_from(device, self.seed, "student")
-        self.student.start(untrained(network), device, bfloat16)
+        self.student.start(untrained(network), device, dtype)

@@ -39,11 +39,11 @@ class SassNet(Method):
         self.labeled_loss, self.distance_loss = labeled_loss, SignedDistanceLoss()
         self.distance_weight, self.adversarial_weight, self.seed = distance_weight, adversarial_weight, seed
 
-    def start(self, network: nn.Module, device: torch.device, bfloat16: bool = False) -> None:
+    def start(self, network: nn.Module, device: torch.device, dtype: torch.dtype = torch.float32) -> None:
         assert isinstance(network, VNet)
         seed_from(device, self.seed, "sassnet")
-        self.learner.start(WithDistanceHead(network), device, bfloat16)
-        self.discriminator.start(self.make_discriminator(), device, bfloat16)
+        self.learner.start(WithDistanceHead(network), device, dtype)
+        self.discriminator.start(self.make_discriminator(), device, dtype)
 
     def step(self, batch: Batch, clock: Clock) -> dict[str, Tensor]:
         assert batch.unlabeled is not None

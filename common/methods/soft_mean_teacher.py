@@ -68,8 +68,8 @@ class UncertaintyAwareMeanTeacher(SoftMeanTeacher):
     passes = 8
     ramp = GaussianRamp(peak=0.25, sharpness=5)
 
-    def start(self, network: nn.Module, device: torch.device, bfloat16: bool = False) -> None:
-        super().start(network, device, bfloat16)
+    def start(self, network: nn.Module, device: torch.device, dtype: torch.dtype = torch.float32) -> None:
+        super().start(network, device, dtype)
         self.teacher.network.dropout.train()
 
     def trusted(self, image: Tensor, clock: Clock) -> Tensor:

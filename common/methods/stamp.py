@@ -45,8 +45,8 @@ class Stamp(Method):
         self.teacher_consistency, self.deliver = teacher_consistency, as_role(deliver)
         self.feedback = feedback if isinstance(feedback, ClassFeedback) else GradientFeedback(_as_factor(feedback))
 
-    def start(self, network: nn.Module, device: torch.device, bfloat16: bool = False) -> None:
-        super().start(network, device, bfloat16)
+    def start(self, network: nn.Module, device: torch.device, dtype: torch.dtype = torch.float32) -> None:
+        super().start(network, device, dtype)
         self.feedback.start(device)
         self.side = SideStream(device)
 

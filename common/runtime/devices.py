@@ -82,20 +82,21 @@ def memory_for_scans(device: torch.device, gigabytes: float | None = None) -> in
     return min(MOST_HOST_BYTES, int(SCANS_SHARE * psutil.virtual_memory().total / ranks.local_count()))
 
 
-def uses_bfloat16(precision: str, device: torch.device) -> bool:
-    """`auto` means bfloat16 where the hardware has it: emulated, it is slower than float32."""
-    if precision not in ("auto", "bfloat16", "float32"):
-        raise InputError(f"precision must be auto, bfloat16 or float32, not {precision!r}.")
+def number_format(precision: str, device: torch.device) -> torch.dtype:
+    """`auto` means the 16-bit format that the hardware has, if any: emulated, one is slower than float32."""
+    if precision not in ("auto", "bfloat16", "float16", "float32"):
+        raise InputError(f"precision must be auto, bfloat16, float16 or float32, not {precision!r}.")
     if precision != "auto":
-        return precision == "bfloat16"
+        return getattr(torch, precision)
     if device.type == "cuda":
-        return torch.cuda.get_device_capability(device) >= (8, 0)
-    return has_onednn() and torch.cpu._is_avx512_bf16_supported()
+        generation, _ = torch.cuda.get_device_capability(device)
+        return torch.bfloat16 if generation >= 8 else torch.float16 if generation == 7 else torch.float32
+    return torch.bfloat16 if has_onednn() and torch.cpu._is_avx512_bf16_supported() else torch.float32
 
 
-def autocast(device: torch.device, bfloat16: bool) -> AbstractContextManager:
+def autocast(device: torch.device, dtype: torch.dtype) -> AbstractContextManager:
     # A CUDA graph cannot hold autocast's cache of cast weights.
-    return torch.autocast(device.type, torch.bfloat16, enabled=bfloat16, cache_enabled=False)
+    return torch.autocast(device.type, dtype, enabled=dtype != torch.float32, cache_enabled=False)
 
 
 def channels_last(tensor: Tensor) -> Tensor:

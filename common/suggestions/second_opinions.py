@@ -13,7 +13,7 @@ from ..data.grid import Grid
 from ..engine.weights import load_weights
 from ..frozen import freeze
 from ..inference.model import Model
-from ..runtime.devices import uses_bfloat16
+from ..runtime.devices import number_format
 from ..sampling.dataset import apply_transforms
 from ..transforms.loading import current_grid, scan_grid
 from ..transforms.scan_grid import likeliest_class
@@ -63,4 +63,4 @@ class SecondOpinions:
         run, predictor = self.model.runs[0], self.model.predictor
         device, paths = predictor.state.device, map(run.weights_of, run.stages[-2:-1])
         networks = [load_weights(deepcopy(predictor.network), path) for path in paths if path.is_file()]
-        return [freeze(each, device, uses_bfloat16(predictor.inferer.precision, device)) for each in networks]
+        return [freeze(each, device, number_format(predictor.inferer.precision, device)) for each in networks]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Generator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from functools import cached_property, partial, reduce
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from torch import nn
 from tqdm import tqdm
 
 from ..data.cases import Case, case_name, folders_of
+from ..data.decoded import first_use, last_use
 from ..data.formats.nifti import encode_nifti
 from ..data.grid import Volume
 from ..data.laterality import Laterality, with_side
@@ -30,9 +31,10 @@ from ..inference.batch_review import BatchReview, describe_model
 from ..inference.doubt import Doubt, measure_doubt
 from ..inference.ensemble import Opinion, averaged_logits, class_order
 from ..inference.probabilities import LEVELS, probability_levels
+from ..reports.gallery import MOST_PICTURES
 from ..reports.scores import counted
 from ..runtime import ranks
-from ..runtime.devices import as_device, uses_bfloat16
+from ..runtime.devices import as_device, number_format
 from ..runtime.errors import InputError, as_flag, as_path, attempt, batch_failure
 from ..runtime.files import read_json, write_bytes, write_json
 from ..runtime.process import keep_freed_memory
@@ -101,7 +103,7 @@ class ScanEvaluator(Evaluator):
 
     def _frozen(self) -> nn.Module:
         device = self.state.device
-        return freeze(self.network, device, uses_bfloat16(getattr(self.inferer, "precision", "float32"), device))
+        return freeze(self.network, device, number_format(getattr(self.inferer, "precision", "float32"), device))
 
     def _threads(self, first: Case) -> int:
         """For reading, and as many again for finishing. On a CPU the network needs the cores too."""
@@ -203,6 +205,11 @@ class Predictor(ScanEvaluator):
         return not self.overwrite and not lacking and self.review.is_done(case, self._path(case))
 
     def run(self, global_epoch: int = 1) -> None:  # type: ignore[override]
+        # The report draws every scan of a small batch.
+        with last_use(), first_use() if len(self.cases) <= MOST_PICTURES else nullcontext():
+            self._predict_all(global_epoch)
+
+    def _predict_all(self, global_epoch: int) -> None:
         if len(set(ranks.gather((self.output_dir, *map(case_name, self.cases))))) > 1:
             raise InputError("The ranks were given different scans or output folders. Give all the same command.")
         with ranks.together():

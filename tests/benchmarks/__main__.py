@@ -13,7 +13,7 @@ from pathlib import Path
 import monai
 import torch
 
-from common.runtime.devices import as_device, best_device, uses_bfloat16
+from common.runtime.devices import as_device, best_device, number_format
 from common.runtime.files import write_json
 from common.runtime.process import take_over
 
@@ -107,7 +107,7 @@ def _hardware(device):
         "processor": model[1] if model else platform.machine(),
         "cores": os.cpu_count(),
         "threads": torch.get_num_threads(),
-        "bfloat16": uses_bfloat16("auto", device),
+        "precision": str(number_format("auto", device)),
         "python": platform.python_version(),
         "torch": torch.__version__,
         "monai": monai.__version__,

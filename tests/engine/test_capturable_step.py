@@ -58,11 +58,17 @@ def test_the_recorder_catches_faults(fault):
     [
         pytest.param(bundle, overlays, id="-".join([bundle, *overlays]))
         for bundle in BUNDLES
-        for overlays in [(), ("paper.yaml",), *((f"methods/{name}.yaml",) for name in overlays_of(bundle))]
+        for overlays in [
+            (),
+            ("cpu.yaml",),
+            ("paper.yaml",),
+            *((f"methods/{name}.yaml",) for name in overlays_of(bundle)),
+        ]
     ],
 )
 def test_each_stages_step_reads_nothing_on_the_host_and_never_varies(datasets, tmp_path, bundle, overlays):
-    trainer = workflow(bundle, datasets[bundle], tmp_path, *overlays, **SMALLEST, max_steps=8).trainer
+    options = SMALLEST | {"max_steps": 8, "precision": "float16" if overlays == ("cpu.yaml",) else "auto"}
+    trainer = workflow(bundle, datasets[bundle], tmp_path, *overlays, **options).trainer
     checked = []
 
     @trainer.on(StageEvents.STAGE_STARTED)

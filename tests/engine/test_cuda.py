@@ -10,9 +10,11 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a G
 
 
 @pytest.mark.parametrize("bundle", BUNDLES)
-def test_captured_and_resumed_steps_follow_the_eager_loss_curve(datasets, tmp_path, bundle):
+@pytest.mark.parametrize("precision", ["auto", "float16"])
+def test_captured_and_resumed_steps_follow_the_eager_loss_curve(datasets, tmp_path, bundle, precision):
     def losses(folder, graphs, stop_at=None):
         options = {"device": "cuda", "max_steps": 40, "learning_rate": 5e-4, "train#trainer#checkpoint_seconds": 0}
+        options["precision"] = precision
         trainer, seen = workflow(bundle, datasets[bundle], tmp_path / folder, graphs=graphs, **options).trainer, []
 
         @trainer.on(Events.ITERATION_COMPLETED)

@@ -31,14 +31,14 @@ def parsed(bundle, *overlays):
     return parser
 
 
-def started(bundle, name, bfloat16=False, **options):
+def started(bundle, name, dtype=torch.float32, **options):
     """An overlay's own method, on a small network for two structures. `options` replace its arguments."""
     parser, dims = parsed(bundle, f"methods/{name}"), 3 if bundle == STAMP else 2
     parser["plan"] = PLAN | {"labels": {"large": 1, "small": 2}, "patch_size": [16] * dims}
     parser["network_def::widths"], parser["network_def::in_channels"] = [8, 8], 1
     parser["stages::1::method"] |= options
     method = parser.get_parsed_content("stages::1::method")
-    method.start(parser.get_parsed_content("network_def"), torch.device("cpu"), bfloat16)
+    method.start(parser.get_parsed_content("network_def"), torch.device("cpu"), dtype)
     return method
 
 

@@ -89,7 +89,7 @@ def test_it_resumes_exactly(trained, balls):
 
 @pytest.mark.parametrize(("bundle", "name"), TERMS_BY_LEARNER)
 def test_a_step_in_bfloat16_on_partial_labels_leaves_every_weight_finite(bundle, name):
-    method, batch = started(bundle, name, bfloat16=True), boxes(3 if bundle == STAMP else 2)
+    method, batch = started(bundle, name, torch.bfloat16), boxes(3 if bundle == STAMP else 2)
     for drawn in (torch.arange(16) == 8, torch.zeros(16, dtype=torch.bool)):
         scalars = method.step(batch._replace(label=batch.label.where(drawn, -1)), clock(50))
         assert all(tensor.isfinite().all() for tensor in (*scalars.values(), *method.parameters(), *method.buffers()))

@@ -40,8 +40,8 @@ def test_logits_have_the_inputs_size_and_torchscript_agrees(network, shape):
 def test_bfloat16_gradients_follow_float32_on_small_patches(shape):
     network, image = place(VNet(widths=[32] * 5, dropout=0), torch.device("cpu")).eval(), torch.randn(2, 1, *shape)
     gradients = []
-    for bfloat16 in (False, True):
-        with autocast(image.device, bfloat16):
+    for dtype in (torch.float32, torch.bfloat16):
+        with autocast(image.device, dtype):
             loss = network(image).float().square().mean()
         gradients.append(torch.autograd.grad(loss, list(network.parameters())))
     assert all((exact - ours).norm() < 0.5 * exact.norm() for exact, ours in zip(*gradients, strict=True))

@@ -237,7 +237,7 @@ def test_without_onednn_a_pass_is_smaller_and_in_float32(monkeypatch):
     monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
     sizes = []
     WholeScanInferer([TOY["patch_size"]] * 3)(torch.zeros(1, 1, 144, 144, 144), lambda x: sizes.append(x.numel()) or x)
-    assert max(sizes) <= 2**21 and not devices.uses_bfloat16("auto", torch.device("cpu"))
+    assert max(sizes) <= 2**21 and devices.number_format("auto", torch.device("cpu")) == torch.float32
 
 
 def test_ctrl_c_ends_in_one_line_and_keeps_what_is_done(runs, tmp_path, monkeypatch, capsys):
