@@ -22,7 +22,7 @@ from .grid import Grid, Volume, mask_onto
 from .labels import BACKGROUND, MOST_STRUCTURES, numbered_labels, values_in
 from .masks import bounding_box, slice_areas
 from .partial import IF_PARTIAL, looks_partial, read_unknown
-from .reading import mask_values, read_grid, read_mask
+from .reading import label_values, read_grid, read_mask
 from .remembered import recalled
 from .split import Split
 from .structures import choose_structures
@@ -223,7 +223,7 @@ def _interpolated(mask: np.ndarray, values: list[int]) -> bool:
 
 
 def _unlike_the_rest(masks: list[tuple[Case, Inspection]], labels: dict[str, int]) -> Iterator[str]:
-    held = map_threads(lambda mask: mask_values(mask[0], labels) & set(labels.values()), masks)
+    held = map_threads(lambda mask: label_values(mask[0], labels) & set(labels.values()), masks)
     counts = Counter(value for values in held for value in values)
     usual = np.median([each.extent for _, each in masks if not each.unknown] or [0])
     for (case, each), values in zip(masks, held, strict=True):

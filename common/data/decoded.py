@@ -1,4 +1,4 @@
-"""Decoding a file once, though the check, the plan and the preprocessing of a run all read it."""
+"""Decoding a file once, though a run's check, plan and preprocessing all read it, or a prediction and its report."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -17,7 +17,7 @@ _kept: dict[tuple[str, str], np.ndarray] | None = None
 
 
 @contextmanager
-def first_use(cache_dir: Path | None) -> Iterator[None]:
+def first_use(cache_dir: Path | None = None) -> Iterator[None]:
     """Keep voxels and findings until the end of a `last_use`, unless this block fails."""
     global _kept
     _kept = {}

@@ -123,12 +123,12 @@ def is_layered(case: Case) -> bool:
         return len({segment.layer for segment in file.segments}) > 1
 
 
-def mask_values(case: Case, labels: Mapping[str, int] | None = None) -> set[int]:
+def label_values(case: Case, labels: Mapping[str, int] | None = None) -> set[int]:
     """The values other than background in a case's label."""
-    return set(recalled(_mask_values, case, labels))
+    return set(recalled(_label_values, case, labels))
 
 
-def _mask_values(case: Case, labels: Mapping[str, int] | None) -> list[int]:
+def _label_values(case: Case, labels: Mapping[str, int] | None) -> list[int]:
     return sorted(values_in(read_mask(case, labels).array))
 
 

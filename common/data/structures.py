@@ -6,7 +6,7 @@ from ..runtime.errors import InputError, listing
 from ..runtime.threads import map_threads
 from .cases import Case
 from .labels import BINARY_VALUES, as_labels, numbered_labels
-from .reading import OTHER_SEGMENT, mask_values, segment_labels
+from .reading import OTHER_SEGMENT, label_values, segment_labels
 
 HINT = """Choose the structures with --labels '{"name": value}'."""
 
@@ -25,7 +25,7 @@ def choose_structures(
     """
     chosen = labels is not None or isinstance(dataset_labels, str)  # only a choice may leave values out
     named = named_structures(cases, labels, dataset_labels)
-    per_mask = map_threads(lambda case: mask_values(case, named if labels else _several(named)), cases)
+    per_mask = map_threads(lambda case: label_values(case, named if labels else _several(named)), cases)
     values = set().union(*per_mask)
     if known and len(known) > 1 and named is None and len(values) == 1:
         raise InputError(f"The masks hold one structure without a name, and the model has {listing(known)}. {HINT}")

@@ -1,6 +1,7 @@
 """From logits on the working grid to a mask on the scan's own."""
 
 from collections.abc import Iterable, Mapping
+from functools import reduce
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from ..data.grid import Volume
 from ..data.labels import to_values
 from ..data.masks import bounding_box
 from .loading import reoriented_scan_grid, scan_grid
-from .working_grid import resize
+from .working_grid import ResizedPart
 
 
 class ToClassesd(MapTransform):
@@ -58,14 +59,23 @@ class ToScanGridd(MapTransform):
 
 
 def likeliest_class(logits: Tensor, shape: tuple[int, ...]) -> Tensor:
-    """The argmax at another resolution. Going class by class bounds memory, and beats `argmax` on a CPU."""
-    best, *others = logits
-    channels: Iterable[Tensor] = others
-    if best.shape != shape:  # leads over the background save one resampling
-        background, best = best.float(), best.new_zeros(())
-        channels = (resize((channel - background)[None], shape)[0] for channel in others)
+    """The argmax at another resolution. Only the box in which a structure leads the background is resampled."""
+    background, *others = logits
+    if background.shape == shape:
+        return _argmax(background, others)
     classes = torch.zeros(shape, dtype=torch.uint8, device=logits.device)
-    for index, channel in enumerate(channels, 1):
+    found = bounding_box((reduce(torch.maximum, others) > background).cpu().numpy())
+    if found[0].stop:
+        part = ResizedPart(background.shape, shape, found)
+        leads = (part(channel[part.source].float() - background[part.source]) for channel in others)
+        classes[part.target] = _argmax(torch.zeros_like(classes[part.target], dtype=torch.float32), leads)
+    return classes
+
+
+def _argmax(best: Tensor, others: Iterable[Tensor]) -> Tensor:
+    """Going class by class bounds memory, and beats `argmax` on a CPU."""
+    classes = torch.zeros_like(best, dtype=torch.uint8)
+    for index, channel in enumerate(others, 1):
         classes = torch.maximum(classes, (channel > best).view(torch.uint8).mul_(index))
-        best = torch.maximum(best, channel) if index < len(others) else best
+        best = torch.maximum(best, channel)
     return classes

@@ -1,5 +1,5 @@
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import torch
 from monai.config import KeysCollection
@@ -62,3 +62,30 @@ def resize(volume: Tensor, shape: tuple[int, ...]) -> Tensor:
     if volume.shape[1:] == shape:
         return volume
     return functional.interpolate(volume[None].float(), shape, mode="trilinear")[0]
+
+
+class ResizedPart:
+    """The part of what `resize` makes of a volume that depends on the voxels in `box`.
+
+    Attributes:
+        source: the index of the voxels that it is made from, which is what a call takes.
+        target: its index in the resized volume.
+    """
+
+    def __init__(self, old: Sequence[int], new: Sequence[int], box: Sequence[slice]) -> None:
+        self.source: tuple[slice, ...] = ()
+        self.target: tuple[slice, ...] = ()
+        self.places = []
+        for before, after, span in zip(old, new, box, strict=True):
+            places = ((torch.arange(after) + 0.5) * (before / after) - 0.5).clamp(0, before - 1)
+            first, last = int((places <= span.start - 1).sum()), int((places < span.stop).sum())
+            self.source += (slice(start := max(0, span.start - 1), span.stop + 1),)
+            self.target += (slice(first, last),)
+            self.places.append(places[first:last] - start)
+
+    def __call__(self, voxels: Tensor) -> Tensor:
+        for axis in (2, 1, 0):  # gathering is slowest along the last, so it comes while the voxels are few
+            places = self.places[axis].to(voxels.device)
+            ends = (voxels.index_select(axis, index.long()) for index in (places.floor(), places.ceil()))
+            voxels = next(ends).lerp_(next(ends), places.frac().view(-1, *[1] * (2 - axis)))
+        return voxels

@@ -14,7 +14,7 @@ from .scans import ERANET, STAMP
 
 WHOLE_VOXELS = 10**7
 # How many scans each side predicts, by (on a GPU, whole scans). The baseline needs far longer for each.
-OURS = {(True, False): 65, (True, True): 21, (False, False): 15, (False, True): 3}
+OURS = {(True, False): 65, (True, True): 21, (False, False): 18, (False, True): 3}
 THEIRS = {
     STAMP: {(True, False): 5, (True, True): 1, (False, False): 1, (False, True): 1},
     ERANET: {(True, False): 5, (True, True): 4, (False, False): 2, (False, True): 1},
@@ -47,7 +47,7 @@ def _size(bench, scans):
 
 def ours(bench, scans):
     run, count = bench.trained(scans), OURS[_size(bench, scans)]
-    few, many = (batch(bench, scans, each) for each in (min(MOST_PICTURES, count // 3), count))
+    few, many = (batch(bench, scans, each) for each in (min(MOST_PICTURES + 1, count // 3), count))
     return bench.measure(in_a_batch, run, few, many, bench.folder / f"{many.name}_masks")
 
 

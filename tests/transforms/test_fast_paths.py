@@ -24,3 +24,12 @@ def test_contiguous_keeps_every_voxel(axes, shape):
 def test_the_likeliest_class_is_the_argmax_of_the_resampled_logits(shape, classes, dtype):
     logits = torch.randn(classes, 6, 7, 8).to(dtype)
     assert torch.equal(likeliest_class(logits, shape), resize(logits, shape).argmax(0).byte())
+
+
+@pytest.mark.parametrize("shape", [(31, 24, 50), (5, 12, 7), (1, 1, 1)])
+@pytest.mark.parametrize("box", [np.s_[3:6, 5:9, 4:6], np.s_[:2, -2:, 7:8], np.s_[:0, :0, :0]])
+def test_resampling_only_around_the_structures_loses_no_voxel(shape, box):
+    logits = torch.randn(3, 10, 12, 14)
+    logits[0] = logits[1:].amax(0) + 0.01
+    logits[0][box] = -20
+    assert torch.equal(likeliest_class(logits, shape), resize(logits, shape).argmax(0).byte())
