@@ -4,17 +4,24 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from monai.inferers import Inferer, sliding_window_inference
 from monai.utils import convert_to_tensor
+from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional
 
+from .data.components import is_cut_off, shifted, widened
+from .data.masks import bounding_box
 from .data.plan import PATCH_MULTIPLE
 from .losses.sides import Pairs, pool_sides
 from .runtime.devices import autocast, channels_last, has_onednn, number_format
 
 MOST_UNROLLED_VOXELS = 2**21
+PROBES = 8  # the least number of whole slices; each meniscus spans about a third of a knee
+MARGIN = 3  # cells of context; with fewer, masks begin to differ from those of whole slices
+SURE = 10.0  # the background's lead beyond a window
 
 
 class WholeScanInferer(Inferer):
@@ -66,7 +73,8 @@ class SliceInferer(Inferer):
 
     Args:
         context: the offsets of the slices that make up the channels. The end slices stand in for those beyond them.
-        pairs: classes (lateral, medial) that compete with the others as one.
+        pairs: classes (lateral, medial) that compete with the others as one. They lie around one joint, which is a
+            small part of a slice. So a CPU looks for it in a few whole slices, and then crops the others to it.
     """
 
     def __init__(
@@ -82,15 +90,45 @@ class SliceInferer(Inferer):
 
     def __call__(self, inputs: Tensor, network: Callable[..., Tensor], *args: Any, **kwargs: Any) -> Tensor:
         padded, crop = pad_for_network(convert_to_tensor(inputs, track_meta=False), self.patch_size)
-        forward = fast_forward(network, self.precision)
-        depth, height, width = padded.shape[2:]
-        stacks = (torch.arange(depth)[:, None] + torch.tensor(self.context)).clamp(0, depth - 1).to(padded.device)
-        batches = stacks.split(max(1, self.most_pixels // (height * width)))
+        forward, slices = fast_forward(network, self.precision), torch.arange(padded.shape[2])
+        if self.pairs and padded.is_cpu and len(slices) >= 2 * PROBES:
+            return torch.stack([self._around_joint(scan, forward) for scan in padded])[crop]
+        return torch.stack([self._logits(scan, slices, forward) for scan in padded])[crop]
 
-        def logits_of(slices: Tensor) -> Tensor:
-            return pool_sides(forward(slices.transpose(0, 1).flatten(1, 2))[crop], self.pairs).transpose(0, 1)
+    def _logits(self, scan: Tensor, slices: Tensor, forward: Callable[[Tensor], Tensor]) -> Tensor:
+        stacks = (slices[:, None] + torch.tensor(self.context)).clamp(0, scan.shape[1] - 1).to(scan.device)
+        batches = stacks.split(max(1, self.most_pixels // math.prod(scan.shape[2:])))
+        inputs = (scan[:, batch].transpose(0, 1).flatten(1, 2) for batch in batches)
+        return torch.cat([pool_sides(forward(each), self.pairs).transpose(0, 1) for each in inputs], 1)
 
-        return torch.stack([torch.cat([logits_of(scan[:, batch]) for batch in batches], 1) for scan in padded])
+    def _around_joint(self, scan: Tensor, forward: Callable[[Tensor], Tensor]) -> Tensor:
+        slices, shape = torch.arange(scan.shape[1]), scan.shape[2:]
+        step = len(slices) // PROBES
+        probed = slices % step == step // 2
+        first, rest = self._logits(scan, slices[probed], forward), slices[~probed]
+        logits = first.new_zeros(len(first), *scan.shape[1:])
+        logits[0] = SURE
+        logits[:, probed] = first
+        window = self._window(_found(first).any(0))
+        logits[:, rest, *window] = cropped = self._logits(scan[..., *window], rest, forward)
+        cut = [
+            each.any() and is_cut_off(shifted(bounding_box(each), window), window, shape) for each in _found(cropped)
+        ]
+        if len(again := rest[np.array(cut, bool)]):
+            logits[:, again] = self._logits(scan, again, forward)
+        return logits
+
+    def _window(self, found: np.ndarray) -> tuple[slice, ...]:
+        """Around what is found, or else all. It is made of the cells that the network pools whole slices into."""
+        side = PATCH_MULTIPLE
+        cells = found.reshape(-1, side, found.shape[1] // side, side).any((1, 3))
+        near = bounding_box(ndimage.binary_dilation(cells, iterations=MARGIN) if cells.any() else ~cells)
+        window = widened(near, cells.shape, 0, [size // side for size in self.patch_size])
+        return tuple(slice(span.start * side, span.stop * side) for span in window)
+
+
+def _found(logits: Tensor) -> np.ndarray:
+    return (logits[1:].amax(0) > logits[0]).numpy()
 
 
 def pad_for_network(images: Tensor, least: Sequence[int]) -> tuple[Tensor, tuple]:

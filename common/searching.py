@@ -1,7 +1,7 @@
 """Finding a structure in a scan that shows far more than the labelled ones did, and then outlining it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +10,9 @@ from monai.data import MetaTensor
 from monai.utils import convert_to_tensor
 from torch import Tensor
 
-from .data.components import Component, likeliest_components, shifted, widened
+from .data.components import Component, is_cut_off, likeliest_components, shifted, widened
 from .data.plan import Plan
-from .inferers import WholeScanInferer
+from .inferers import SURE, WholeScanInferer
 from .transforms.each_channel import NormaliseEachChanneld
 from .transforms.likeliest_component import lead_of
 
@@ -20,7 +20,6 @@ WIDE = 2  # times the voxels of the widest labelled scan
 CANDIDATES = 3
 MARGIN = 0.1  # of a component's side, so that a window shows where it ends
 GROWTH, MOST_GROWTHS = 0.5, 4  # the margin while a component runs out of its window, and how often
-SURE = 10.0  # the background's lead beyond the window
 
 
 class Look(NamedTuple):
@@ -68,7 +67,7 @@ class SearchingInferer(WholeScanInferer):
         if best.found:
             best = self._look(scan, shifted(best.found.box, best.window), network)
         for _ in range(MOST_GROWTHS):
-            if best.found and _is_cut(box := shifted(best.found.box, best.window), best.window, scan.shape[1:]):
+            if best.found and is_cut_off(box := shifted(best.found.box, best.window), best.window, scan.shape[1:]):
                 best = self._look(scan, box, network, GROWTH)
         logits = torch.zeros_like(first)
         logits[0] = SURE
@@ -85,14 +84,6 @@ class SearchingInferer(WholeScanInferer):
         logits = super().__call__(crop[None], network)[0]
         found = likeliest_components(lead_of(logits, self.structures), self.sizes)
         return Look(window, logits, found[0] if found else None)
-
-
-def _is_cut(box: Sequence[slice], window: Sequence[slice], shape: Sequence[int]) -> bool:
-    """Whether the box reaches an end of the window beyond which the scan goes on."""
-    return any(
-        0 < part.start == own.start or own.stop == part.stop < size
-        for own, part, size in zip(box, window, shape, strict=True)
-    )
 
 
 def _middle(component: Component) -> tuple[slice, ...]:

@@ -44,3 +44,18 @@ def test_windows_overlap_no_more_than_they_must():
 
     WholeScanInferer([32, 32, 32], most_voxels=144 * 144 * 32)(torch.zeros(1, 1, 160, 160, 32), network)
     assert windows == [(96, 96, 32)] * 4
+
+
+@pytest.mark.parametrize(("blobs", "most_work"), [(0, 1), (1, 0.7), (2, 0.7)])
+def test_a_knees_slices_are_cropped_to_the_joint_and_lose_nothing_that_runs_out_of_the_crop(blobs, most_work):
+    scan, seen = torch.zeros(1, 1, 32, 210, 200), []
+    for blob in [(slice(4, 28), slice(60, 70), slice(40, 60)), (7, slice(62, 66), slice(50, 198))][:blobs]:
+        scan[0, 0][blob] = 1
+
+    def network(slices):
+        seen.append(slices.numel())
+        return torch.cat([1 - slices, slices, slices - 1], 1)
+
+    logits = SliceInferer([32, 32], pairs=[(1, 2)], precision="float32")(scan, lambda slices: 5 * network(slices))
+    assert torch.equal(logits.argmax(1), scan[0].long())
+    assert sum(seen) <= most_work * 32 * 224 * 208

@@ -62,6 +62,14 @@ def shifted(box: Sequence[slice], within: Sequence[slice]) -> tuple[slice, ...]:
     return tuple(slice(part.start + own.start, part.start + own.stop) for own, part in zip(box, within, strict=True))
 
 
+def is_cut_off(box: Sequence[slice], window: Sequence[slice], shape: Sequence[int]) -> bool:
+    """Whether the box reaches an end of the window beyond which the scan goes on."""
+    return any(
+        0 < part.start == own.start or own.stop == part.stop < size
+        for own, part, size in zip(box, window, shape, strict=True)
+    )
+
+
 def widened(box: Sequence[slice], shape: Sequence[int], margin: float, least: Sequence[int] = ()) -> tuple[slice, ...]:
     """With the share `margin` of its side more at each end, and no smaller than `least`, as far as `shape` has room."""
     starts, stops = np.array([(span.start, span.stop) for span in box]).T
