@@ -14,13 +14,13 @@ from ..reports.drawing import Drawing, css_colours
 from ..reports.gallery import Shown, plain_ground, shadings_of
 from ..reports.maps import draw_plateaus, draw_thicknesses
 from ..reports.mask_set import MaskSet
+from ..reports.pairs import Pairs
 from ..reports.planes import PLANES, VIEWING_AXES, Planes
 from ..reports.printing import DPI, PIXELS_AN_INCH, write_figure
 from ..reports.results import mask_folder, mask_values
 from ..reports.surfaces import draw_surfaces, view_axes
 from ..reports.to_scale import WIDTH, plane_drawing
 from ..runtime.errors import InputError, as_count, as_flag, as_number, as_path, listing
-from ..workflows.evaluation import Pairs
 
 SLICES = {name: [axis] for axis, (name, _, _) in enumerate(PLANES)} | {"planes": [0, 1, 2]}
 VIEWS = (*SLICES, "3d", "plateau", "thickness")
