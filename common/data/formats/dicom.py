@@ -12,6 +12,7 @@ from .dicom_stacks import stack_slices
 from .opened import LPS_TO_RAS, Opened, choose_volume
 
 UNEVENNESS = 0.2  # of the gap between slices; positions are often stored with few digits
+MOST_SERIES_KEPT = 256  # a run goes through all its scans' headers five times; a series' take up to a megabyte
 
 
 def open_dicom(folder: Path, choice: str | None) -> Opened:
@@ -64,6 +65,6 @@ def _volumes(folder: Path) -> list[list[Slice]]:
     return _stacked(tuple((path, path.stat().st_ctime_ns) for path in files))
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=MOST_SERIES_KEPT)
 def _stacked(files: tuple[tuple[Path, int], ...]) -> list[list[Slice]]:
     return stack_slices(path for path, _ in files)

@@ -1,6 +1,8 @@
 """Which files are DICOM, and what each holds. Only the tags in `TAGS` are ever read: no name and no birth date."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -44,7 +46,7 @@ class Slice(NamedTuple):
 
     @property
     def normal(self) -> np.ndarray:
-        return np.cross(*self.directions)
+        return np.array(_normal(*map(float, self.tags["ImageOrientationPatient"])))
 
     @property
     def height(self) -> float:
@@ -57,6 +59,12 @@ class Slice(NamedTuple):
     @property
     def is_placed(self) -> bool:
         return all(self.tags.get(tag) for tag in GEOMETRY)
+
+
+@lru_cache
+def _normal(*cosines: float) -> tuple[float, ...]:
+    """A series' slices share it, and NumPy is slow on so few numbers."""
+    return tuple(np.cross(*np.reshape(cosines, (2, 3))))
 
 
 def is_dicom(path: Path) -> bool:
@@ -77,7 +85,15 @@ def is_dicom(path: Path) -> bool:
 def read_header(path: Path) -> Any:
     import pydicom
 
-    return pydicom.dcmread(path, stop_before_pixels=True, specific_tags=list(TAGS), force=True)
+    return pydicom.dcmread(path, stop_before_pixels=True, specific_tags=_tag_numbers(), force=True)
+
+
+@cache
+def _tag_numbers() -> list:
+    """Else pydicom would look each name up for every file."""
+    from pydicom.tag import Tag
+
+    return list(map(Tag, TAGS))
 
 
 def content_of(header: Any) -> str:
@@ -92,12 +108,18 @@ def content_of(header: Any) -> str:
 
 def dicom_content(path: Path) -> str | None:
     """None for a file that is not DICOM."""
-    if not is_dicom(path):
-        return None
-    try:
-        return content_of(read_header(path))
-    except Exception:  # reading it as a scan says what is wrong
-        return IMAGE
+    return _kind(path, path.stat().st_ctime_ns)[0] if is_dicom(path) else None
+
+
+@lru_cache(maxsize=2**14)
+def _kind(path: Path, _version: int) -> tuple[str, tuple[str, str] | None]:
+    """Its content, and its patient and study if it holds several slices. Each search of a folder asks again."""
+    content, origin = IMAGE, None
+    with suppress(Exception):  # reading it as a scan says what is wrong
+        content = content_of(header := read_header(path))
+        if int(header.get("NumberOfFrames") or 1) > 1:
+            origin = str(header.get("PatientID")), str(header.get("StudyInstanceUID"))
+    return content, origin
 
 
 def is_dicom_folder(folder: Path) -> bool:
@@ -123,12 +145,7 @@ def separate_scans(folder: Path) -> list[Path]:
 
 def _origin_of_volume(path: Path) -> tuple[str, str] | None:
     """None for a file that holds one slice, or cannot be read."""
-    try:
-        header = read_header(path)
-        several = int(header.get("NumberOfFrames") or 1) > 1
-    except Exception:  # reading it as a scan says what is wrong
-        return None
-    return (str(header.get("PatientID")), str(header.get("StudyInstanceUID"))) if several else None
+    return _kind(path, path.stat().st_ctime_ns)[1]
 
 
 def dicom_files(folder: Path) -> list[Path]:
