@@ -11,6 +11,7 @@ from monai.bundle import ConfigParser
 
 from common.bundle_files import bundle_config
 from common.engine.events import StageEvents
+from common.engine.trainer import LEAST_TIMED_STEPS
 
 from .baseline import preprocessing, training
 from .bench import beside
@@ -86,7 +87,8 @@ def step(bench, scans, stage, what, **options):
 def prepare(bench, scans, cache):
     """From reading the config to the first step: checking, planning, preprocessing and loading."""
     began = now(bench.device)
-    workflow = bench.workflow(scans, cache_dir=bench.folder / f"{scans.name}_cache", compile=False)
+    short = LEAST_TIMED_STEPS - 1  # a longer run would first take some steps, to time them
+    workflow = bench.workflow(scans, cache_dir=bench.folder / f"{scans.name}_cache", compile=False, max_steps=short)
     trainer = workflow.part("train#trainer")
     trainer.add_event_handler(StageEvents.STAGE_STARTED, _stop)
     with suppress(_Enough):
