@@ -105,7 +105,7 @@ class StageRun:
             parts.append(self.generated(self.generated_pool, self.counts.generated))
         image, label = parts[0] if len(parts) == 1 else map(torch.cat, zip(*parts, strict=True))
         unlabeled, found = self.stage.unlabeled(self.pools[-1]) if self.stage.unlabeled else (None, None)
-        return self.stage.method.step(Batch(image, label, unlabeled, None if found is None else found < 0), self.clock)
+        return self.stage.method.step(Batch(image, label, unlabeled, found), self.clock)
 
     def advance(self) -> dict[str, Tensor]:
         self._refill()

@@ -8,6 +8,7 @@ from .rlsss import Rlsss
 from .sassnet import SassNet
 from .scp_net import ScpNet
 from .self_stamp import SelfStamp
+from .size_offsets import SizeOffsets
 from .soft_mean_teacher import SoftMeanTeacher, UncertaintyAwareMeanTeacher
 from .stamp import Stamp
 from .supervised import Supervised
@@ -24,6 +25,7 @@ __all__ = [
     "SassNet",
     "ScpNet",
     "SelfStamp",
+    "SizeOffsets",
     "SoftMeanTeacher",
     "Stamp",
     "Supervised",

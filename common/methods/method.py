@@ -10,16 +10,16 @@ from ..schedules import Clock
 
 
 class Batch(NamedTuple):
-    """`surroundings` is true in those voxels of the unlabelled patches that lie far from every structure."""
+    """`found` has the classes that the stage before saw in the unlabelled patches, and is negative far from them."""
 
     image: Tensor
     label: Tensor
     unlabeled: Tensor | None = None
-    surroundings: Tensor | None = None
+    found: Tensor | None = None
 
     def without_strays(self, pseudo_labels: Tensor) -> Tensor:
         """With background in the surroundings, whatever the teacher sees there."""
-        return pseudo_labels if self.surroundings is None else pseudo_labels.masked_fill(self.surroundings, 0)
+        return pseudo_labels if self.found is None else pseudo_labels.masked_fill(self.found < 0, 0)
 
 
 class Method(nn.Module, ABC):

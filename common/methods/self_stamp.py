@@ -6,6 +6,7 @@ from ..losses import PseudoLabels
 from ..runtime.errors import as_number
 from ..schedules import Clock, Schedule
 from .method import Batch, Method
+from .size_offsets import SizeOffsets
 
 
 class SelfStamp(Method):
@@ -21,6 +22,7 @@ class SelfStamp(Method):
         teacher_consistency: the weight of the pseudo labels while h is 0.
         feedback: the factor on h, which is added to that weight. The sum is never below 0.
         ramp: a factor on the whole weight, so that a network which has learnt little does not yet believe itself.
+        sizes: holds the pseudo labels to the sizes that were `found` before the stage. Their shapes stay free.
     """
 
     def __init__(
@@ -33,17 +35,21 @@ class SelfStamp(Method):
         threshold: float = 0.0,
         feedback: float = 2.0,
         teacher_consistency: float = 2.0,
+        sizes: SizeOffsets | None = None,
     ) -> None:
         super().__init__()
-        self.learner, self.strong_view, self.ramp = learner, strong_view, ramp
+        self.learner, self.strong_view, self.ramp, self.sizes = learner, strong_view, ramp, sizes
         self.labeled_loss, self.student_loss, self.pseudo_labels = labeled_loss, student_loss, PseudoLabels(threshold)
         self.feedback = as_number(feedback, "feedback")
         self.teacher_consistency = as_number(teacher_consistency, "teacher_consistency")
 
+    def start(self, network: nn.Module, device: torch.device, dtype: torch.dtype = torch.float32) -> None:
+        super().start(network, device, dtype)
+        if self.sizes:
+            self.sizes.start(device)
+
     def step(self, batch: Batch, clock: Clock) -> dict[str, Tensor]:
-        with torch.no_grad():
-            pseudo = batch.without_strays(self.pseudo_labels(*self.learner(batch.unlabeled)))
-        strong, pseudo = self.strong_view(batch.unlabeled, pseudo)
+        strong, pseudo = self.strong_view(batch.unlabeled, self.teach(batch))
 
         pseudo_loss = self.student_loss(*self.learner(strong), pseudo)  # eq. 1
         pseudo_gradient = self.learner.gradient(pseudo_loss)
@@ -54,6 +60,15 @@ class SelfStamp(Method):
         weight = self.ramp(clock) * (self.teacher_consistency + self.feedback * h).clamp(min=0)  # eq. 2 and 4
         self.learner.step(weighted_sum(labeled_gradient, pseudo_gradient, weight), clock)  # eq. 6
         return {"loss": labeled_loss + weight * pseudo_loss, "labeled": labeled_loss, "pseudo": pseudo_loss, "h": h}
+
+    @torch.no_grad()
+    def teach(self, batch: Batch) -> Tensor:
+        """The pseudo labels of the weak view."""
+        (logits,) = self.learner(batch.unlabeled)
+        if self.sizes and batch.found is not None:
+            logits = self.sizes.correct(logits)
+            self.sizes.follow(self.sizes(logits, batch.found))
+        return batch.without_strays(self.pseudo_labels(logits))
 
     @property
     def product(self) -> nn.Module:

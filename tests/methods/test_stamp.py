@@ -11,7 +11,7 @@ from torch.nn.functional import cross_entropy
 
 from common.learner import Learner
 from common.losses import SegmentationLoss
-from common.methods import Batch, ClassFeedback, SelfStamp, Stamp, Supervised
+from common.methods import Batch, ClassFeedback, SelfStamp, SizeOffsets, Stamp, Supervised
 from common.networks import VNet
 from common.schedules import RunRamp
 from common.transforms import Chain, CutMix
@@ -192,7 +192,16 @@ def test_a_network_that_has_had_few_steps_learns_only_the_true_labels(batch):
 
 
 def test_the_surroundings_are_learnt_as_background_whatever_the_teacher_sees(batch):
-    batch = batch._replace(surroundings=torch.ones_like(batch.label, dtype=torch.bool))
+    batch = batch._replace(found=torch.full_like(batch.label, -1))
     network = voxel_classifier(3.0)
     expected = cross_entropy(network(batch.unlabeled / 2), torch.zeros_like(batch.label))
     assert self_stamp(network).step(batch, clock())["pseudo"].item() == pytest.approx(expected.item())
+
+
+@pytest.mark.parametrize("shift", [-1, 1])
+def test_pseudo_labels_are_held_to_the_sizes_that_were_found_before(shift):
+    unlabeled = torch.randn(2, 1, 12, 12, 12).double()
+    batch = Batch(None, None, unlabeled, misjudging(0)(unlabeled).argmax(1))
+    held, free = (self_stamp(misjudging(shift), sizes=sizes) for sizes in (SizeOffsets(3, slack=0), None))
+    *_, pseudo = (held.teach(batch) for _ in range(300))
+    assert (pseudo != batch.found).float().mean() < 0.01 < 0.05 < (free.teach(batch) != batch.found).float().mean()
