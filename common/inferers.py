@@ -109,8 +109,8 @@ class SliceInferer(Inferer):
         logits = first.new_zeros(len(first), *scan.shape[1:])
         logits[0] = SURE
         logits[:, probed] = first
-        window = self._window(_found(first).any(0))
-        logits[:, rest, *window] = cropped = self._logits(scan[..., *window], rest, forward)
+        window = rows, columns = self._window(_found(first))
+        logits[:, rest, rows, columns] = cropped = self._logits(scan[..., rows, columns], rest, forward)
         cut = [
             each.any() and is_cut_off(shifted(bounding_box(each), window), window, shape) for each in _found(cropped)
         ]
@@ -121,7 +121,8 @@ class SliceInferer(Inferer):
     def _window(self, found: np.ndarray) -> tuple[slice, ...]:
         """Around what is found, or else all. It is made of the cells that the network pools whole slices into."""
         side = PATCH_MULTIPLE
-        cells = found.reshape(-1, side, found.shape[1] // side, side).any((1, 3))
+        _, height, width = found.shape
+        cells = found.reshape(-1, height // side, side, width // side, side).max((0, 2, 4))
         near = bounding_box(ndimage.binary_dilation(cells, iterations=MARGIN) if cells.any() else ~cells)
         window = widened(near, cells.shape, 0, [size // side for size in self.patch_size])
         return tuple(slice(span.start * side, span.stop * side) for span in window)

@@ -43,7 +43,7 @@ def recalled(work: Callable[..., Any], case: Case, *options: Any, keep: Callable
         keep: whether a result may be remembered. A failure must not be, for its cause may lie outside the files.
     """
     memory = _memory
-    name = memory and attempt(lambda case: _name(work, case, options), case, work)
+    name = attempt(lambda case: _name(work, case, options), case, work) if memory else None
     if memory is None or not isinstance(name, str):  # `work` says what is wrong with a file that cannot be hashed
         return _as_json(work(case, *options))
     if memory.cache_dir:

@@ -9,6 +9,7 @@ import pytest
 from pydicom import Dataset, uid
 
 from common.data.cases import patients_of
+from common.data.formats import dicom_files, dicom_stacks
 from common.data.grid import Grid, Volume
 from common.data.layouts import find_masks, find_scans
 from common.data.reading import read_grid, read_image, read_label
@@ -178,3 +179,16 @@ def test_a_patient_is_known_by_a_case_and_never_by_their_id(tmp_path):
     ids = {"a": "9001", "b": "9002", "c": "9001"}
     cases = [{"image": str(write_dicom(tmp_path / name, SCAN, AFFINE, PatientID=id))} for name, id in ids.items()]
     assert patients_of(cases) == ["the patient of a", "the patient of b", "the patient of a"]
+
+
+def test_a_collections_headers_are_read_once_and_again_when_they_change(tmp_path, monkeypatch):
+    for number in range(20):
+        write_dicom(tmp_path / f"{number:02}", SCAN[..., :2], AFFINE)
+    for case in find_scans(tmp_path):
+        read_grid(case)
+    read, original = [], dicom_files.read_header
+    for module in (dicom_files, dicom_stacks):
+        monkeypatch.setattr(module, "read_header", lambda path: (read.append(path.parent.name), original(path))[1])
+    write_dicom(tmp_path / "07", SCAN[..., :2], np.diag([2, 2, 3, 1.0]))
+    assert [read_grid(case).spacing[0] for case in find_scans(tmp_path)] == [1] * 7 + [2] + [1] * 12
+    assert set(read) == {"07"}
