@@ -7,6 +7,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import torch
+
 from ..bundle_files import ERANET, STAMP
 from ..config.opening import library_call
 from ..config.recipes import base_recipe
@@ -18,12 +20,14 @@ from ..data.layouts import find_collection
 from ..data.reading import read_grid, segment_labels
 from ..data.structure_names import is_meniscus
 from ..inference.model import Model
-from ..runtime.devices import as_device, best_device
+from ..runtime.devices import as_device, best_device, number_format
 from ..runtime.errors import InputError, as_items, as_path, attempt
 from ..workflows.start import find_start
 
 SIZES = {"cpu", "paper", "demo", "none"}  # an overlay that takes the place of cpu.yaml
 MINUTES_ON_A_CPU = 10
+QUICK_CORE_MINUTES = 8  # in float32, about 500 steps of STAMP's cpu.yaml
+BFLOAT16_GAIN = 4
 
 
 @library_call()
@@ -55,13 +59,15 @@ def train(
         raise InputError("--minutes and --max_steps both set the run's length. Give one of them.")
     on_cpu = as_device(options.get("device") or best_device()).type == "cpu"
     names = list(map(str, as_items(overlays, "overlays"))) if overlays else []
-    if on_cpu and not SIZES & {Path(name).stem for name in names}:
-        names = ["cpu", *names]
+    size = ["cpu"] if on_cpu and not SIZES & {Path(name).stem for name in names} else []
 
     knees, thick = (False, False) if model else _survey(source, options)
     suited = model.recipe if model else ERANET if knees or thick else STAMP
     reason = "from a model" if model else "for menisci" if knees else "for thick slices" if thick else "for 3D scans"
-    recipe = base_recipe(bundle or suited.name, names, options | ({"start": model.name} if model else {}))
+    recipe = base_recipe(bundle or suited.name, size, options | ({"start": model.name} if model else {}))
+    if size and not model and recipe.bundle == STAMP.name and _is_short(minutes):
+        recipe = recipe.with_overlays(["quick"])
+    recipe = recipe.with_overlays(names)
     chosen: dict[str, Any] = {"dataset_dir": source, "output_dir": run}
     if model and (volume := model.config("inference").get("volume")) is not None:
         chosen["volume"] = volume
@@ -79,6 +85,12 @@ def train(
     workflow.run()
     print(f"Next: fewlabel predict {shlex.quote(str(output_dir))} SCANS --output_dir MASKS")
     return Model(run, options.get("device"))
+
+
+def _is_short(minutes: object) -> bool:
+    """Judged by the kind of machine, not by a clock, so that the same command can carry on."""
+    gain = BFLOAT16_GAIN if number_format("auto", torch.device("cpu")) == torch.bfloat16 else 1
+    return isinstance(minutes, int | float) and minutes * torch.get_num_threads() * gain < QUICK_CORE_MINUTES
 
 
 def _survey(source: Path, options: Mapping[str, Any]) -> tuple[bool, bool]:

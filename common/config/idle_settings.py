@@ -11,7 +11,7 @@ from .keys import ENTRY_POINTS, FROM_THE_DATA
 from .references import references, referred
 
 ROOTS = ("training", "initialize", "finalize", "train", "validate", "dataset_dir", "device")
-SIZES = ("cpu", "paper", "demo", "starter")
+SIZES = ("cpu", "quick", "paper", "demo", "starter")
 
 Config = Mapping[str, Any]
 

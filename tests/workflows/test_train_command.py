@@ -68,6 +68,21 @@ def test_a_cpu_takes_ten_minutes_unless_something_sets_the_length(datasets, tmp_
     assert asked == [minutes]
 
 
+@pytest.mark.parametrize(
+    ("threads", "bfloat16", "options", "rate"),
+    [(2, False, {}, 0.008), (8, False, {}, 0.004), (2, True, {}, 0.004), (2, False, {"learning_rate": 0.1}, 0.1)],
+)
+def test_three_minutes_get_the_quick_size_on_a_weak_cpu(
+    datasets, tmp_path, monkeypatch, threads, bfloat16, options, rate
+):
+    configs = []
+    monkeypatch.setattr(Trainer, "run", lambda trainer: configs.append(trainer.folder.files["configs/train.json"]))
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: bfloat16)
+    refusal(fewlabel.train, datasets[STAMP], tmp_path, 3, device="cpu", **options)  # for it finds no model
+    assert json.loads(configs[0])["learning_rate"] == rate
+
+
 def test_other_structures_start_from_the_weights_with_their_own_plan_and_title(runs, tmp_path, capsys):
     data = phantoms.write_dataset(
         tmp_path / "data", lambda seed: ball(seed, (3, 3, 3)), {"liver": 1}, labeled=2, unlabeled=1, test=0
