@@ -79,7 +79,7 @@ def test_three_minutes_get_the_quick_size_on_a_weak_cpu(
     monkeypatch.setattr(Trainer, "run", lambda trainer: configs.append(trainer.folder.files["configs/train.json"]))
     monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: bfloat16)
-    refusal(fewlabel.train, datasets[STAMP], tmp_path, 3, device="cpu", **options)  # for it finds no model
+    refusal(fewlabel.train, datasets[STAMP], tmp_path, minutes=3, device="cpu", **options)  # it finds no model
     assert json.loads(configs[0])["learning_rate"] == rate
 
 
