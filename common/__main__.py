@@ -3,6 +3,7 @@
 import inspect
 import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial, wraps
 from importlib import import_module
 from pathlib import Path
@@ -40,7 +41,8 @@ def main(arguments: list[str] | None = None) -> None:
     if name not in _present():
         print(f"error: {name} is not a command.\n\n{_usage()}", file=sys.stderr)
         raise SystemExit(2)
-    with heavy_imports(), without_unused_imports():
+    own_parts = any(ending in each for each in words for ending in (".yaml", ".yml", ".json"))
+    with heavy_imports(), nullcontext() if own_parts else without_unused_imports():  # an overlay may use all of MONAI
         verb = getattr(import_module(f".{VERBS[name][0]}", __package__), name)
     calls: list[Callable[[], None]] = []
     # Fire would take --help for one of the options that `train` and `compare` pass on.

@@ -74,7 +74,7 @@ class SliceInferer(Inferer):
     Args:
         context: the offsets of the slices that make up the channels. The end slices stand in for those beyond them.
         pairs: classes (lateral, medial) that compete with the others as one. They lie around one joint, which is a
-            small part of a slice. So a CPU looks for it in a few whole slices, and then crops the others to it.
+            small part of a slice. If there are no others, a CPU finds it in a few slices, and crops the rest to it.
     """
 
     def __init__(
@@ -109,7 +109,8 @@ class SliceInferer(Inferer):
         logits = first.new_zeros(len(first), *scan.shape[1:])
         logits[0] = SURE
         logits[:, probed] = first
-        window = rows, columns = self._window(_found(first))
+        unpaired = len(first) > 1 + 2 * len(self.pairs)  # such a structure may lie anywhere
+        window = rows, columns = self._window(_found(first) | unpaired)
         logits[:, rest, rows, columns] = cropped = self._logits(scan[..., rows, columns], rest, forward)
         cut = [
             each.any() and is_cut_off(shifted(bounding_box(each), window), window, shape) for each in _found(cropped)

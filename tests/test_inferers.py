@@ -59,3 +59,14 @@ def test_a_knees_slices_are_cropped_to_the_joint_and_lose_nothing_that_runs_out_
     logits = SliceInferer([32, 32], pairs=[(1, 2)], precision="float32")(scan, lambda slices: 5 * network(slices))
     assert torch.equal(logits.argmax(1), scan[0].long())
     assert sum(seen) <= most_work * 32 * 224 * 208
+
+
+def test_a_structure_without_a_side_is_found_far_from_the_joint_and_between_the_slices_that_are_probed():
+    truth = torch.zeros(32, 210, 200, dtype=torch.long)
+    truth[4:28, 20:30, 20:40], truth[7, 190:200, 180:190] = 1, 3
+
+    def network(slices):
+        return 5.0 * torch.cat([slices == index for index in range(4)], 1)
+
+    logits = SliceInferer([32, 32], pairs=[(1, 2)], precision="float32")(truth[None, None].float(), network)
+    assert torch.equal(logits.argmax(1)[0], truth)

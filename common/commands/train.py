@@ -9,8 +9,8 @@ from typing import Any
 
 import torch
 
-from ..bundle_files import ERANET, STAMP
-from ..config.opening import library_call
+from ..bundle_files import ERANET, STAMP, bundle_config
+from ..config.opening import library_call, read_overlay
 from ..config.recipes import base_recipe
 from ..data.cases import Case
 from ..data.decoded import last_use
@@ -20,6 +20,8 @@ from ..data.layouts import find_collection
 from ..data.reading import read_grid, segment_labels
 from ..data.structure_names import is_meniscus
 from ..inference.model import Model
+from ..run import RECORD, Run
+from ..runtime.claims import is_marked
 from ..runtime.devices import as_device, best_device, number_format
 from ..runtime.errors import InputError, as_items, as_path, attempt
 from ..workflows.start import find_start
@@ -65,7 +67,7 @@ def train(
     suited = model.recipe if model else ERANET if knees or thick else STAMP
     reason = "from a model" if model else "for menisci" if knees else "for thick slices" if thick else "for 3D scans"
     recipe = base_recipe(bundle or suited.name, size, options | ({"start": model.name} if model else {}))
-    if size and not model and recipe.bundle == STAMP.name and _is_short(minutes):
+    if size and not model and recipe.bundle == STAMP.name and _is_short(minutes, Run(run), options):
         recipe = recipe.with_overlays(["quick"])
     recipe = recipe.with_overlays(names)
     chosen: dict[str, Any] = {"dataset_dir": source, "output_dir": run}
@@ -87,8 +89,11 @@ def train(
     return Model(run, options.get("device"))
 
 
-def _is_short(minutes: object) -> bool:
-    """Judged by the kind of machine, not by a clock, so that the same command can carry on."""
+def _is_short(minutes: object, run: Run, options: Mapping[str, Any]) -> bool:
+    """For this kind of machine, or for the one that began the run."""
+    if run.is_begun and is_marked(run.folder, RECORD):
+        quick, settings = read_overlay(bundle_config(STAMP.name, "quick.yaml")), run.record["settings"]
+        return any(settings.get(key) == value for key, value in quick.items() if key not in options)
     gain = BFLOAT16_GAIN if number_format("auto", torch.device("cpu")) == torch.bfloat16 else 1
     return isinstance(minutes, int | float) and minutes * torch.get_num_threads() * gain < QUICK_CORE_MINUTES
 

@@ -51,6 +51,8 @@ class Cell:
     def _complete(self) -> None:
         run, masks = self.folder / "runs" / self.name, self.folder / "masks" / self.name
         chosen = {"dataset_dir": self.training, "output_dir": run, "seed": self.facts["seed"], "labeled": None}
+        if self.recipe.options.get("minutes"):  # or each method would have time for other scans
+            chosen["train#trainer#all_unlabeled"] = True
         # A run would otherwise spend time on scoring a few of its training scans.
         self.recipe.workflow(**chosen, **{"validation": 0, "validate#dataset#data": []}).run()
         predict(run, self.scored, masks, device=self.recipe.options.get("device"), overwrite=True)

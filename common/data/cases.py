@@ -128,13 +128,17 @@ def _header_patient(path: Path) -> str | None:
         return None  # the check names a damaged folder, with all other faults
 
 
+def analyze_partner(path: Path) -> Path:
+    """The .img of an .hdr, or the reverse. As in nibabel, it is in capitals if this one is."""
+    ending = ".img" if path.suffix.lower() == ".hdr" else ".hdr"
+    return path.with_suffix(ending.upper() if path.suffix.isupper() else ending)
+
+
 def _files_of(path: Path) -> list[Path]:
     if path.is_dir():
         return dicom_files(path) or sorted(filter(extension, path.glob("[!.]*")))
-    if extension(path) == ".hdr":
-        return [path, *filter(Path.is_file, [path.with_suffix(".img")])]
-    if path.suffix.lower() == ".img":
-        return [path, *filter(Path.is_file, [path.with_suffix(".hdr")])]
+    if path.suffix.lower() in (".hdr", ".img"):
+        return [path, *filter(Path.is_file, [analyze_partner(path)])]
     if extension(path) in (".mhd", ".nhdr") and (match := _DATA_FILE.search(path.read_bytes())):
         return [path, *filter(Path.is_file, [path.parent / match[1].decode()])]
     return [path]

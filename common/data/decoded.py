@@ -13,7 +13,7 @@ from .remembered import forget, remember
 MOST_BYTES = 2**30  # further files are decoded each time
 
 _lock = threading.Lock()
-_kept: dict[tuple[str, str], np.ndarray] | None = None
+_kept: dict[tuple[str, ...], np.ndarray] | None = None
 
 
 @contextmanager
@@ -38,10 +38,10 @@ def last_use() -> Iterator[None]:
 
 
 def decoded(case: Case, role: str, decode: Callable[[], np.ndarray]) -> np.ndarray:
-    """The voxels of the case's image or label. They are known by the file's content, so they cannot be stale."""
+    """The voxels of the case's image or label. They are known by path and content, so they cannot be stale."""
     if (kept := _kept) is None:
         return decode()
-    key = role, case_digest({key: case[key] for key in (role, "volume") if key in case})
+    key = str(case[role]), role, case_digest({key: case[key] for key in (role, "volume") if key in case})
     if key in kept:
         return kept[key].copy("K")
     voxels = decode()

@@ -12,7 +12,7 @@ from typing import Any
 
 from torch import nn
 
-from ..run import FORMAT_VERSION, INFERENCE, METRICS, MODEL, RECORD, TRAINING, Run
+from ..run import FORMAT_VERSION, INFERENCE, METADATA, METRICS, MODEL, RECORD, TRAINING, Run
 from ..runtime import ranks
 from ..runtime.claims import claim_folder, is_marked
 from ..runtime.errors import InputError, listing
@@ -67,6 +67,12 @@ class RunFolder:
     def with_steps(self, steps: int) -> "RunFolder":
         config = json.dumps(json.loads(self.files[TRAINING]) | {"max_steps": steps}, indent=2).encode()
         return replace(self, settings={**self.settings, "max_steps": steps}, files={**self.files, TRAINING: config})
+
+    def with_undrawn(self, most: int, unlabeled: int) -> "RunFolder":
+        """`unlabeled` of them have no label at all, which is what a model's card counts."""
+        metadata = json.loads(self.files[METADATA])
+        metadata["training_scans"]["unlabeled"] = unlabeled
+        return replace(self, most_undrawn=most, files={**self.files, METADATA: json.dumps(metadata, indent=2).encode()})
 
     def lay_out(self) -> None:
         """Write the record and the configs, so that the run can be continued from its own."""

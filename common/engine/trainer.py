@@ -2,7 +2,6 @@ import math
 import time
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -49,6 +48,7 @@ class Trainer(engines.Trainer):
         pool_gb: the most memory that scans take on the device; by default a share of its memory.
         started: `network` is trained already, so the first stage may use what it finds.
         generated: makes labelled patches that fill in for labelled scans.
+        all_unlabeled: leave no unlabelled scan out, however few the minutes.
     """
 
     def __init__(
@@ -70,6 +70,7 @@ class Trainer(engines.Trainer):
         pool_gb: float | None = None,
         started: bool = False,
         generated: Generated | None = None,
+        all_unlabeled: bool = False,
     ) -> None:
         if max_epochs is not None and as_count(max_epochs, "max_epochs") != count_epochs(max_steps, epoch_length):
             max_steps = max_epochs * epoch_length
@@ -78,6 +79,7 @@ class Trainer(engines.Trainer):
         self.stages = [stage for stage in stages if isinstance(stage, Stage) and stage.share]
         self.labellers, self.lengths = labellers_before(stages), share_steps(max_steps, self.stages)
         self.network, self.started, self.generated = network, started, generated
+        self.all_unlabeled = all_unlabeled
         self.pace: Pace | None = None
         self.dataset, self.unlabeled_dataset, self.inferer = dataset, unlabeled_dataset, inferer
         self.folder, self.acceleration, self.seed = folder, acceleration, seed
@@ -147,11 +149,12 @@ class Trainer(engines.Trainer):
         self.pace = measure_pace(*parts, scored, self.steps, trial)
         spent = ranks.gather(time.monotonic() - self.folder.began)[0]
         if minutes and not begun:
-            self.pace = self.pace.within(60 * minutes)
+            self.pace = self.pace if self.all_unlabeled else self.pace.within(60 * minutes)
             if (most := self.pace.undrawn) < (present := len(self.workspace.undrawn)):
                 _say(f"There is time to learn from {most} of the {present} unlabelled scans. More --minutes take more.")
                 self.workspace.keep_undrawn(most)
-                self.folder = replace(self.folder, most_undrawn=most)
+                unlabeled = sum(scan in self.workspace.unlabeled for scan in self.workspace.undrawn)
+                self.folder = self.folder.with_undrawn(most, unlabeled)
             # However long the scans take to prepare and to label, the steps get a third of the time.
             steps = self.pace.steps_in(max(60 * minutes - spent, sum(self.pace.besides) + 20 * minutes))
             self.lengths, self.folder = share_steps(steps, self.stages), self.folder.with_steps(steps)

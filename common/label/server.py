@@ -12,7 +12,7 @@ from pathlib import Path
 from ..runtime.claims import lock_folder
 from ..runtime.errors import InputError, as_count, as_path, listing
 from ..runtime.files import write_bytes
-from ..runtime.process import heavy_imports, without_unused_imports
+from ..runtime.process import heavy_imports
 from .environment import prepare_monai_label
 from .studies import check_studies
 
@@ -48,7 +48,7 @@ def serve(
     scans, labeled = check_studies(studies)
     folder = scans / "fewlabel" if output_dir is None else as_path(output_dir, "output_dir").resolve()
     with _listen(host, port) as listener:
-        with heavy_imports(), without_unused_imports():  # after the quick checks
+        with heavy_imports():  # after the quick checks
             from .project import open_project
 
         project = open_project(folder, scans, labeled, bundle, labels, options, device, partial)

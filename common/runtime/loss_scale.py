@@ -13,7 +13,7 @@ class LossScale:
     """A factor on the loss that halves when the gradient overflows, and otherwise grows slowly.
 
     `torch.amp.GradScaler` serves one gradient a step and decides on the host. Here a step may take several, and is
-    replayed as a CUDA graph.
+    replayed as a CUDA graph. The factor is not in checkpoints, which may be continued in another precision.
     """
 
     def __init__(self, device: torch.device) -> None:

@@ -57,7 +57,7 @@ def heavy_imports() -> Iterator[None]:
 
 @contextmanager
 def without_unused_imports() -> Iterator[None]:
-    """They would add half to the time of importing MONAI. Whoever imports them after this block gets the real ones."""
+    """They would add half to the time of importing MONAI, which then does without them. Others may load them."""
     hidden = {name: module for name, module in UNUSED_IMPORTS.items() if name not in sys.modules}
     sys.modules.update(hidden)
     try:

@@ -66,6 +66,8 @@ class RunReport:
         labels, scores, examples = folder.settings["labels"], None, []
         assert isinstance(labels, dict)
         scans = {"labelled": len(trainer.dataset), "unlabelled": len(unlabeled)}
+        if folder.earlier_undrawn:
+            scans["unlabelled"] = folder.run.metadata["training_scans"]["unlabeled"]
         if isinstance(validator, Validator):
             if not self.rows:  # the last stage ended in an earlier process, or there is nothing to score
                 load_weights(trainer.network, folder.run.weights)

@@ -6,6 +6,7 @@ import nibabel
 import numpy as np
 import pytest
 
+from common.data.cases import case_digest
 from common.data.layouts import find_collection, find_masks, find_scans
 from common.data.reading import read_image, read_mask, segment_labels
 from tests.data.test_layouts import outline, touch
@@ -103,6 +104,13 @@ def test_mgz_and_analyze_are_read(tmp_path):
     nibabel.save(nibabel.Nifti1Pair(box(), EYE), tmp_path / "labels/a.img")
     case = find_collection(tmp_path).train[0]
     assert np.array_equal(read_image(case).array, noise()) and np.array_equal(read_mask(case).array, box())
+
+
+@pytest.mark.parametrize("ending", ["img", "IMG"])
+def test_analyze_scans_with_the_same_header_are_told_apart(tmp_path, ending):
+    for name, voxels in (("a", box()), ("b", 1 - box())):
+        nibabel.save(nibabel.Nifti1Pair(voxels, EYE), tmp_path / f"{name}.{ending}")
+    assert len({case_digest(case) for case in find_scans(tmp_path)}) == 2
 
 
 def test_a_file_for_each_structure_a_one_hot_label_and_monais_own_folders(tmp_path):

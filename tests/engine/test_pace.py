@@ -68,6 +68,7 @@ def test_a_short_run_labels_only_the_scans_it_has_time_for_and_keeps_to_them_whe
     monkeypatch.setattr(pace, "_time_pass", lambda *_: 0)
     run = train(*arguments, minutes=10_000)
     assert len(list(run.glob("stages/relabel/*.npz"))) == 1 < len(trainer.unlabeled_dataset)
+    assert json.loads((run / "configs/metadata.json").read_text())["training_scans"]["unlabeled"] == 1
 
 
 def test_a_long_run_on_a_cpu_says_so_and_how_to_shorten_it_before_its_first_step(

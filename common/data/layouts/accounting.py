@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...runtime.claims import is_our_work
 from ...runtime.errors import listing, note
-from ..cases import Case, case_name, extension, paths_of
+from ..cases import Case, analyze_partner, case_name, extension, paths_of
 from ..formats.dicom_files import OTHER, dicom_content, is_dicom_folder
 
 UNREAD_FORMAT = re.compile(
@@ -75,7 +75,7 @@ def account_for(root: Path, cases: Iterable[Case], splits: Container[Path] = ())
 
 def _is_unread(path: Path) -> bool:
     if path.suffix.lower() == ".img":
-        return not path.with_suffix(".hdr").exists()
+        return not analyze_partner(path).exists()
     return bool(UNREAD_FORMAT.search(path.name))
 
 
