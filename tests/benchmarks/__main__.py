@@ -63,7 +63,6 @@ def _parser():
     parser.add_argument("--minutes", type=float, help="how long to train on it; by default as the command chooses")
     parser.add_argument("--run", type=_existing, help="a finished run on it")
     parser.add_argument("--baseline_run", type=_existing, help="the baseline's network; by default that of --run")
-    parser.add_argument("--peers", type=_existing, help="a folder with nnU-Net and PyMIC, for the group `peers`")
     return parser
 
 

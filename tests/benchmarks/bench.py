@@ -36,7 +36,6 @@ class Bench:
         toy: tiny sizes, which show that the benchmarks run and nothing else.
         data, labeled, run, baseline_run: a real data set and finished runs on it, if any.
         minutes: for training on it; by default as the command chooses.
-        peers: a folder with nnU-Net and PyMIC installed in it, if any.
     """
 
     device: str
@@ -47,7 +46,6 @@ class Bench:
     minutes: float | None = None
     run: Path | None = None
     baseline_run: Path | None = None
-    peers: Path | None = None
     taken: dict = field(default_factory=dict)
 
     @property

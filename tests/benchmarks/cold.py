@@ -11,18 +11,27 @@ from .measuring import command, fewlabel
 GPU_TESTS = sorted(Path(__file__).parents[1].glob("engine/test_*cuda.py"))
 
 
+def train_cold(data, folder, device, *options):
+    """Time `fewlabel train`, and then leave the test scans' masks in the folder's `masks`."""
+    cold = os.environ | {f"{tool}_CACHE_DIR": str(folder / tool) for tool in ("TORCHINDUCTOR", "TRITON")}
+    run, on_device = folder / "run", ("--device", device)
+    figures = command("-m", "common", "train", data, "--output_dir", run, *on_device, *options, env=cold)
+    fewlabel("predict", run, data, "--output_dir", folder / "masks", *on_device)
+    return figures
+
+
+def mean_dice(masks, data):
+    fewlabel("evaluate", masks, data)
+    return read_json(masks / "summary.json")["mean_dice"]
+
+
 def cold_training(bench, bundle):
     if not bench.data:
         raise Unavailable("needs --data")
-    folder = bench.scratch()
-    cold = os.environ | {f"{tool}_CACHE_DIR": str(folder / tool) for tool in ("TORCHINDUCTOR", "TRITON")}
-    options = {"bundle": bundle, "output_dir": folder / "run", "labeled": bench.labeled, "device": bench.device}
+    folder, options = bench.scratch(), {"bundle": bundle, "labeled": bench.labeled}
     options |= {"max_steps": 8} if bench.toy else {"minutes": bench.minutes}
     given = (f"--{key}={value}" for key, value in options.items() if value is not None)
-    ours = command("-m", "common", "train", bench.data, *given, env=cold)
-    fewlabel("predict", folder / "run", bench.data, "--output_dir", folder / "masks", "--device", bench.device)
-    fewlabel("evaluate", folder / "masks", bench.data)
-    ours["dice"] = read_json(folder / "masks/summary.json")["mean_dice"]
+    ours = train_cold(bench.data, folder, bench.device, *given) | {"dice": mean_dice(folder / "masks", bench.data)}
     return beside(ours, None, f"with {bench.labeled or 'all'} labels and empty caches, to test Dice {ours['dice']:.4f}")
 
 

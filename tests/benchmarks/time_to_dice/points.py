@@ -1,13 +1,13 @@
 """One point of a curve: train from nothing against the clock, then predict and score off the clock."""
 
-import os
 import time
 
 from common.data.split import split_dataset
 from common.runtime.files import read_json, write_json
 
 from ..baseline.preprocessing import WORKERS
-from ..measuring import command, fewlabel
+from ..cold import mean_dice, train_cold
+from ..measuring import command
 from .recipes import DATA_SETS, OURS, PEERS
 
 PEER = ("-m", f"{__package__}.peer")
@@ -15,21 +15,11 @@ PEER = ("-m", f"{__package__}.peer")
 
 def measure(tool, data_set, minutes, data, device, peers, folder):
     if tool == OURS:
-        figures = _ours(data_set, minutes, data, device, folder)
+        options = "--labeled", DATA_SETS[data_set]["labeled"], *DATA_SETS[data_set]["options"], "--minutes", minutes
+        figures = train_cold(data, folder, device, *options)
     else:
         figures = _peer(PEERS[tool], data_set, minutes, data, device, peers, folder)
-    fewlabel("evaluate", folder / "masks", data)
-    return figures | {"dice": read_json(folder / "masks/summary.json")["mean_dice"]}
-
-
-def _ours(data_set, minutes, data, device, folder):
-    cold = os.environ | {f"{tool}_CACHE_DIR": str(folder / tool) for tool in ("TORCHINDUCTOR", "TRITON")}
-    options = ["--labeled", DATA_SETS[data_set]["labeled"], *DATA_SETS[data_set]["options"], "--minutes", minutes]
-    figures = command(
-        "-m", "common", "train", data, *options, "--output_dir", folder / "run", "--device", device, env=cold
-    )
-    fewlabel("predict", folder / "run", data, "--output_dir", folder / "masks", "--device", device)
-    return figures
+    return figures | {"dice": mean_dice(folder / "masks", data)}
 
 
 def _peer(peer, data_set, minutes, data, device, peers, folder):
