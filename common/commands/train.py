@@ -11,7 +11,7 @@ import torch
 
 from ..bundle_files import ERANET, STAMP, bundle_config
 from ..config.opening import library_call, read_overlay
-from ..config.recipes import base_recipe
+from ..config.recipes import Recipe, base_recipe
 from ..data.cases import Case
 from ..data.decoded import last_use
 from ..data.grid import THICKEST
@@ -67,7 +67,7 @@ def train(
     suited = model.recipe if model else ERANET if knees or thick else STAMP
     reason = "from a model" if model else "for menisci" if knees else "for thick slices" if thick else "for 3D scans"
     recipe = base_recipe(bundle or suited.name, size, options | ({"start": model.name} if model else {}))
-    if size and not model and recipe.bundle == STAMP.name and _is_short(minutes, Run(run), options):
+    if size and not model and _is_short(minutes, Run(run), recipe):
         recipe = recipe.with_overlays(["quick"])
     recipe = recipe.with_overlays(names)
     chosen: dict[str, Any] = {"dataset_dir": source, "output_dir": run}
@@ -89,11 +89,11 @@ def train(
     return Model(run, options.get("device"))
 
 
-def _is_short(minutes: object, run: Run, options: Mapping[str, Any]) -> bool:
+def _is_short(minutes: object, run: Run, recipe: Recipe) -> bool:
     """For this kind of machine, or for the one that began the run."""
     if run.is_begun and is_marked(run.folder, RECORD):
-        quick, settings = read_overlay(bundle_config(STAMP.name, "quick.yaml")), run.record["settings"]
-        return any(settings.get(key) == value for key, value in quick.items() if key not in options)
+        quick, settings = read_overlay(bundle_config(recipe.bundle, "quick.yaml")), run.record["settings"]
+        return any(settings.get(key) == value for key, value in quick.items() if key not in recipe.options)
     gain = BFLOAT16_GAIN if number_format("auto", torch.device("cpu")) == torch.bfloat16 else 1
     return isinstance(minutes, int | float) and minutes * torch.get_num_threads() * gain < QUICK_CORE_MINUTES
 

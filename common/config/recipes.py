@@ -76,7 +76,7 @@ class Recipe:
         if path.suffix in CONFIG_SUFFIXES and path.is_file():
             return path
         own = {file.stem: file for file in sorted(configs.glob("methods/*.yaml"))}
-        own |= {file.stem: file for size in ("paper", "cpu", "quick", "demo") for file in configs.glob(f"{size}.yaml")}
+        own |= {stem: configs / f"{stem}.yaml" for stem in ("paper", "cpu", "quick", "demo")}
         if found := own.get(name.removeprefix("methods/").removesuffix(".yaml")):
             return found
         close = difflib.get_close_matches(name, ["default", *own], n=1)

@@ -83,7 +83,8 @@ def test_three_minutes_get_the_quick_size_on_a_weak_cpu(
     assert json.loads(configs[0])["learning_rate"] == rate
 
 
-def test_a_quick_run_is_known_again_on_more_cores(datasets, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("bundle", "rate"), [(STAMP, 0.008), (ERANET, 0.012)])
+def test_a_quick_run_is_known_again_on_more_cores(datasets, tmp_path, monkeypatch, bundle, rate):
     def begin(trainer):
         with trainer.folder.claimed():
             trainer.folder.stage_dir("pretrain").mkdir(parents=True, exist_ok=True)
@@ -91,8 +92,8 @@ def test_a_quick_run_is_known_again_on_more_cores(datasets, tmp_path, monkeypatc
     monkeypatch.setattr(Trainer, "run", begin)
     for threads in (1, 64):
         monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
-        assert "has not finished" in refusal(fewlabel.train, datasets[STAMP], tmp_path, minutes=1, device="cpu")
-    assert json.loads((tmp_path / "run.json").read_text())["settings"]["learning_rate"] == 0.008
+        assert "has not finished" in refusal(fewlabel.train, datasets[bundle], tmp_path, minutes=1, device="cpu")
+    assert json.loads((tmp_path / "run.json").read_text())["settings"]["learning_rate"] == rate
 
 
 def test_other_structures_start_from_the_weights_with_their_own_plan_and_title(runs, tmp_path, capsys):
