@@ -14,8 +14,8 @@ from .picture import draw
 from .points import measure
 from .recipes import DATA_SETS, OURS, TITLES
 
-OUR_MINUTES = (1, 3)
-PEERS_MINUTES = (1, 3, 5, 15)  # ours, and five times ours
+OUR_MINUTES = (1, 1.5, 3, 5)
+PEERS_MINUTES = (1, 3, 5, 15)
 
 
 def main(arguments=None):
