@@ -26,7 +26,8 @@ def test_a_failing_entry_stops_no_other_and_fails_the_run(tmp_path, monkeypatch,
     assert "ZeroDivisionError" in failed["error"] and "--run" in skipped["skipped"]
     assert timed["name"] == "eranet_step" and timed["seconds"] > 0 and timed["baseline_seconds"] > 0
     assert f"{timed['baseline_seconds'] / timed['seconds']:.2f}x" in (printed := capsys.readouterr().out)
-    assert printed.startswith((tmp_path / "bench.txt").read_text())
+    table = (tmp_path / "bench.txt").read_text().splitlines()
+    assert len(table) == 2 + 3 and set(table) <= set(printed.splitlines())
 
 
 @pytest.mark.parametrize("bundle", BUNDLES)
