@@ -12,6 +12,7 @@ from typing import Any
 import fire
 
 from . import __version__
+from .bundle_files import CONFIG_SUFFIXES
 from .runtime.process import heavy_imports, take_over, without_unused_imports
 
 # Each verb's module, and its line in the help. Only the chosen one is imported, which keeps the start short.
@@ -41,7 +42,7 @@ def main(arguments: list[str] | None = None) -> None:
     if name not in _present():
         print(f"error: {name} is not a command.\n\n{_usage()}", file=sys.stderr)
         raise SystemExit(2)
-    own_parts = any(ending in each for each in words for ending in (".yaml", ".yml", ".json"))
+    own_parts = any(ending in each for each in words for ending in CONFIG_SUFFIXES)
     with heavy_imports(), nullcontext() if own_parts else without_unused_imports():  # an overlay may use all of MONAI
         verb = getattr(import_module(f".{VERBS[name][0]}", __package__), name)
     calls: list[Callable[[], None]] = []

@@ -11,6 +11,8 @@ IS_COPY = CODE.name != "common"  # a packaged bundle carries the package under a
 COPY_PREFIX = "fewlabel_"
 OWN_CODE = re.compile(rf"^(?:common|{COPY_PREFIX}\w+)(?=\.)")
 STARTERS = "starters"
+CONFIG_SUFFIXES = (".yaml", ".yml", ".json")
+SIZES = ("paper", "cpu", "quick", "demo")  # the overlays that fit a recipe to a machine and a time
 CODE_SUFFIXES = (".py", ".html", ".css")
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from ..bundle_files import ERANET, STAMP, bundle_config
+from ..bundle_files import ERANET, SIZES, STAMP, bundle_config
 from ..config.opening import library_call, read_overlay
 from ..config.recipes import Recipe, base_recipe
 from ..data.cases import Case
@@ -26,7 +26,7 @@ from ..runtime.devices import as_device, best_device, number_format
 from ..runtime.errors import InputError, as_items, as_path, attempt
 from ..workflows.start import find_start
 
-SIZES = {"cpu", "paper", "demo", "none"}  # an overlay that takes the place of cpu.yaml
+IN_PLACE_OF_CPU = {*SIZES, "none"} - {"quick"}  # which follows it
 MINUTES_ON_A_CPU = 10
 QUICK_CORE_MINUTES = 8  # in float32, about 500 steps of STAMP's cpu.yaml
 BFLOAT16_GAIN = 4
@@ -61,15 +61,15 @@ def train(
         raise InputError("--minutes and --max_steps both set the run's length. Give one of them.")
     on_cpu = as_device(options.get("device") or best_device()).type == "cpu"
     names = list(map(str, as_items(overlays, "overlays"))) if overlays else []
-    size = ["cpu"] if on_cpu and not SIZES & {Path(name).stem for name in names} else []
+    size = ["cpu"] if on_cpu and not IN_PLACE_OF_CPU & {Path(name).stem for name in names} else []
 
     knees, thick = (False, False) if model else _survey(source, options)
     suited = model.recipe if model else ERANET if knees or thick else STAMP
     reason = "from a model" if model else "for menisci" if knees else "for thick slices" if thick else "for 3D scans"
     recipe = base_recipe(bundle or suited.name, size, options | ({"start": model.name} if model else {}))
-    if size and not model and _is_short(minutes, Run(run), recipe):
-        recipe = recipe.with_overlays(["quick"])
-    recipe = recipe.with_overlays(names)
+    with (asked := recipe.with_overlays(names)).naming_faults():
+        quick = size and not model and _is_short(minutes, Run(run), asked)
+    recipe = recipe.with_overlays(["quick", *names]) if quick else asked
     chosen: dict[str, Any] = {"dataset_dir": source, "output_dir": run}
     if model and (volume := model.config("inference").get("volume")) is not None:
         chosen["volume"] = volume
@@ -93,7 +93,7 @@ def _is_short(minutes: object, run: Run, recipe: Recipe) -> bool:
     """For this kind of machine, or for the one that began the run."""
     if run.is_begun and is_marked(run.folder, RECORD):
         quick, settings = read_overlay(bundle_config(recipe.bundle, "quick.yaml")), run.record["settings"]
-        return any(settings.get(key) == value for key, value in quick.items() if key not in recipe.options)
+        return any(settings.get(key) == value for key, value in quick.items() if key not in recipe.given)
     gain = BFLOAT16_GAIN if number_format("auto", torch.device("cpu")) == torch.bfloat16 else 1
     return isinstance(minutes, int | float) and minutes * torch.get_num_threads() * gain < QUICK_CORE_MINUTES
 

@@ -6,12 +6,13 @@ from typing import Any
 
 from monai.bundle import ConfigParser
 
+from ..bundle_files import CONFIG_SUFFIXES, SIZES
 from ..runtime.errors import InputError
 from .keys import ENTRY_POINTS, FROM_THE_DATA
 from .references import references, referred
 
 ROOTS = ("training", "initialize", "finalize", "train", "validate", "dataset_dir", "device")
-SIZES = ("cpu", "quick", "paper", "demo", "starter")
+SIZED = (*SIZES, "starter")
 
 Config = Mapping[str, Any]
 
@@ -50,9 +51,9 @@ def idle_settings(config: Config, declared: Config, folder: Path) -> list[str]:
 def _of_any_recipe(folder: Path) -> Iterator[tuple[str, Any]]:
     """A size or a baseline sets its values for whichever stages there are. An ablation's must act."""
     for path in (*folder.glob("*.*"), *folder.glob("methods/*.*")):
-        if path.suffix in (".yaml", ".json") and (path.stem in SIZES or path.parent != folder):
+        if path.suffix in CONFIG_SUFFIXES and (path.stem in SIZED or path.parent != folder):
             overlay = ConfigParser.load_config_file(path)
-            if path.stem in SIZES or "stages" in overlay:
+            if path.stem in SIZED or "stages" in overlay:
                 yield from overlay.items()
 
 

@@ -13,12 +13,11 @@ from typing import Any
 import yaml
 from monai.bundle import ConfigParser, ConfigWorkflow
 
-from ..bundle_files import bundle_config, shipped_bundles
+from ..bundle_files import CONFIG_SUFFIXES, SIZES, bundle_config, shipped_bundles
 from ..runtime.errors import InputError, as_path, listing
 from .keys import INCIDENTAL
 from .opening import open_workflow, read_overlay
 
-CONFIG_SUFFIXES = (".yaml", ".yml", ".json")
 SET_BY_THE_VERB = {"dataset_dir": "DATA", "config_file": "--bundle and --overlays"}
 
 
@@ -40,13 +39,14 @@ class Recipe:
         return replace(self, overlays=(*self.overlays, *map(self._find, parts)))
 
     @property
-    def sets_length(self) -> bool:
-        """Whether an option, or an overlay other than cpu.yaml, says how long to train."""
+    def given(self) -> set[str]:
+        """The ids that an option, or an overlay other than cpu.yaml, gives a value."""
         own = [path for path in self.overlays if path != bundle_config(self.bundle, "cpu.yaml")]
-        given = [*map(read_overlay, own), self.options]
-        return any(
-            each.get(key) is not None for each in given for key in ("max_steps", "minutes", "train#trainer#max_epochs")
-        )
+        return {id for each in (*map(read_overlay, own), self.options) for id in each if each[id] is not None}
+
+    @property
+    def sets_length(self) -> bool:
+        return not self.given.isdisjoint({"max_steps", "minutes", "train#trainer#max_epochs"})
 
     def workflow(self, **options: Any) -> ConfigWorkflow:
         return open_workflow(self.files, **{**self.options, **options})
@@ -76,7 +76,7 @@ class Recipe:
         if path.suffix in CONFIG_SUFFIXES and path.is_file():
             return path
         own = {file.stem: file for file in sorted(configs.glob("methods/*.yaml"))}
-        own |= {stem: configs / f"{stem}.yaml" for stem in ("paper", "cpu", "quick", "demo")}
+        own |= {stem: configs / f"{stem}.yaml" for stem in SIZES}
         if found := own.get(name.removeprefix("methods/").removesuffix(".yaml")):
             return found
         close = difflib.get_close_matches(name, ["default", *own], n=1)

@@ -60,6 +60,10 @@ class Pace:
         fitting = bisect_right(counts, seconds, key=lambda steps: self.seconds(share_steps(steps, self.stages)))
         return counts[max(0, fitting - 1)]
 
+    def steps_for(self, minutes: float, seconds_spent: float) -> int:
+        """However long the scans take to prepare and to label, the steps get a third of the time."""
+        return self.steps_in(max(60 * minutes - seconds_spent, sum(self.besides) + 20 * minutes))
+
 
 def measure_pace(
     stages: Sequence[Stage],

@@ -15,7 +15,7 @@ from ..data.decoded import last_use
 from ..run import SUMMARY
 from ..runtime import ranks
 from ..runtime.devices import device_name, memory_for_scans
-from ..runtime.errors import InputError, as_count, attempt, batch_failure
+from ..runtime.errors import InputError, as_count
 from ..runtime.files import read_json
 from ..sampling.dataset import CachedScans
 from ..synthesis.generated import Generated
@@ -26,7 +26,7 @@ from .run_folder import RunFolder
 from .stage import Labeller, Stage, labellers_before, share_steps
 from .stage_run import StageRun
 from .weights import load_weights
-from .workspace import Workspace
+from .workspace import Workspace, prepare_workspace
 
 READ_EVERY = 20  # steps
 LEAST_TIMED_STEPS = 100  # in a shorter run, the trial would be much of the wait
@@ -115,7 +115,7 @@ class Trainer(engines.Trainer):
         with self.folder.claimed(), torch.cuda.device(device) if device.type == "cuda" else nullcontext():
             finished, complete = ranks.gather((self.folder.run.is_finished, len(self._summaries())))[0]
             if not finished and complete < len(self.stages):
-                _say(self._opening())
+                ranks.say(self._opening())
                 self.workspace = self._load_scans()
                 self._settle_length()
                 super().run()
@@ -141,7 +141,7 @@ class Trainer(engines.Trainer):
         if most := ranks.gather(self.folder.earlier_undrawn)[0]:
             self.workspace.keep_undrawn(most)
         if minutes is None and self.steps < LEAST_TIMED_STEPS:
-            return _say(f"The run takes {self.steps} steps.")
+            return ranks.say(f"The run takes {self.steps} steps.")
         self.acceleration.fit_to(minutes)
         scored = (self.validator.state.epoch_length or 0) if self.validator else 0
         trial = min(3.0, minutes / 2) if minutes and not begun else 0.3
@@ -149,24 +149,28 @@ class Trainer(engines.Trainer):
         self.pace = measure_pace(*parts, scored, self.steps, trial)
         spent = ranks.gather(time.monotonic() - self.folder.began)[0]
         if minutes and not begun:
-            self.pace = self.pace if self.all_unlabeled else self.pace.within(60 * minutes)
-            if (most := self.pace.undrawn) < (present := len(self.workspace.undrawn)):
-                _say(f"There is time to learn from {most} of the {present} unlabelled scans. More --minutes take more.")
-                self.workspace.keep_undrawn(most)
-                unlabeled = sum(scan in self.workspace.unlabeled for scan in self.workspace.undrawn)
-                self.folder = self.folder.with_undrawn(most, unlabeled)
-            # However long the scans take to prepare and to label, the steps get a third of the time.
-            steps = self.pace.steps_in(max(60 * minutes - spent, sum(self.pace.besides) + 20 * minutes))
-            self.lengths, self.folder = share_steps(steps, self.stages), self.folder.with_steps(steps)
-            self.state.max_epochs = count_epochs(steps, self.state.epoch_length)
-            with ranks.together():
-                if ranks.is_first():
-                    self.folder.lay_out()
+            self._fit_to(self.pace, minutes, spent)
         seconds = self.pace.seconds(self.lengths)
         left = "It carries on where it stopped" if begun else f"That is {in_words(spent + seconds)} in all"
-        _say(f"The run takes {self.steps:,} steps. {left}.")
+        ranks.say(f"The run takes {self.steps:,} steps. {left}.")
         if minutes is None and seconds > LONG_WAIT and self.acceleration.device.type == "cpu" and not begun:
-            _say("To shorten it, press Ctrl+C, and add cpu.yaml and --minutes 10, as `fewlabel train` does.")
+            ranks.say("To shorten it, press Ctrl+C, and add cpu.yaml and --minutes 10, as `fewlabel train` does.")
+
+    def _fit_to(self, pace: Pace, minutes: float, spent: float) -> None:
+        self.pace = pace if self.all_unlabeled else pace.within(60 * minutes)
+        if (most := self.pace.undrawn) < (present := len(self.workspace.undrawn)):
+            ranks.say(
+                f"There is time to learn from {most} of the {present} unlabelled scans. More --minutes take more."
+            )
+            self.workspace.keep_undrawn(most)
+            unlabeled = sum(scan in self.workspace.unlabeled for scan in self.workspace.undrawn)
+            self.folder = self.folder.with_undrawn(most, unlabeled)
+        steps = self.pace.steps_for(minutes, spent)
+        self.lengths, self.folder = share_steps(steps, self.stages), self.folder.with_steps(steps)
+        self.state.max_epochs = count_epochs(steps, self.state.epoch_length)
+        with ranks.together():
+            if ranks.is_first():
+                self.folder.lay_out()
 
     def _end_early(self) -> None:
         """A handler has called `terminate`. The run ends with the weights that it has."""
@@ -199,29 +203,10 @@ class Trainer(engines.Trainer):
             raise InputError(NO_LABELLED_SCANS)
         if not len(self.dataset) + len(self.unlabeled_dataset) and any(stage.unlabeled for stage in self.stages):
             raise InputError("There are no scans to train on. Pass --dataset_dir DATA.")
-        more = f", and generating {self.generated.count} {self.generated.plural}" if self.generated else ""
-        _say(f"Preparing {len(self.dataset)} labelled and {len(self.unlabeled_dataset)} unlabelled scans{more}.")
-        cases = [(part, index) for part in (self.dataset, self.unlabeled_dataset) for index in range(len(part))]
-        results = ranks.map_shared(lambda case: attempt(case[0].store, case[1], case[0].data[case[1]]["image"]), cases)
-        stored = [result for result in results if not isinstance(result, InputError)]
-        if faults := [result for result in results if isinstance(result, InputError)]:
-            raise batch_failure(faults)
-        with ranks.together():
-            if unseen := [scan["image"].path for scan in stored if not scan["image"].path.exists()]:
-                raise InputError(f"Rank {ranks.rank()} does not share {unseen[0].parent}. Use a shared file system.")
-        workspace = Workspace(
-            [part.data[index] for part, index in cases],
-            [scan["image"] for scan in stored],
-            [scan["label"] for scan in stored[: len(self.dataset)]],
-            self.inferer,
-            self.folder,
-            self.acceleration.device,
-            min(ranks.gather(self.budget)),
-            self.generated,
+        scans = self.dataset, self.unlabeled_dataset
+        return prepare_workspace(
+            *scans, self.inferer, self.folder, self.acceleration.device, self.budget, self.generated
         )
-        if workspace.resident is None:
-            _say(f"Streaming {workspace.size / 1e9:.3g} GB of scans through a pool of {workspace.budget / 1e9:.3g} GB.")
-        return workspace
 
     def _summaries(self) -> dict[str, dict]:
         """Of the stages that are complete."""
@@ -294,11 +279,6 @@ class Trainer(engines.Trainer):
             return None
         self.validator.run()
         return getattr(self.validator.state, "scores", None)
-
-
-def _say(text: str) -> None:
-    if ranks.is_first():
-        print(text, flush=True)
 
 
 def count_epochs(max_steps: int, epoch_length: int) -> int:

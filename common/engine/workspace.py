@@ -15,9 +15,10 @@ from ..data.cases import Case, case_name
 from ..data.labels import UNKNOWN
 from ..frozen import freeze
 from ..runtime import ranks
+from ..runtime.errors import InputError, attempt, batch_failure
 from ..runtime.files import write_arrays
 from ..runtime.threads import map_ahead, thread_count
-from ..sampling.dataset import Stored
+from ..sampling.dataset import CachedScans, Stored
 from ..sampling.pools import Annotations, Source
 from ..sampling.sites import evenly
 from ..sampling.volumes import Volumes
@@ -135,3 +136,30 @@ class Workspace:
             waiting = [scan for scan in ranks.share(list(paths)) if not paths[scan].exists()]
             written, shown = map_ahead(write, map(classify, waiting), thread_count()), waiting and ranks.is_first()
             list(tqdm(written, title, len(waiting), unit="scan", mininterval=2, disable=not shown))
+
+
+def prepare_workspace(
+    labeled: CachedScans,
+    unlabeled: CachedScans,
+    inferer: Inferer,
+    folder: RunFolder,
+    device: torch.device,
+    budget: int,
+    generated: Generated | None,
+) -> Workspace:
+    """The ranks share the work of filling the cache, and fail together if a scan is bad."""
+    ranks.say(f"Preparing {len(labeled)} labelled and {len(unlabeled)} unlabelled scans.")
+    entries = [(part, index) for part in (labeled, unlabeled) for index in range(len(part))]
+    results = ranks.map_shared(lambda each: attempt(each[0].store, each[1], each[0].data[each[1]]["image"]), entries)
+    stored = [result for result in results if not isinstance(result, InputError)]
+    if faults := [result for result in results if isinstance(result, InputError)]:
+        raise batch_failure(faults)
+    images, labels = [scan["image"] for scan in stored], [scan["label"] for scan in stored[: len(labeled)]]
+    with ranks.together():
+        if unseen := [image.path for image in images if not image.path.exists()]:
+            raise InputError(f"Rank {ranks.rank()} does not share {unseen[0].parent}. Use a shared file system.")
+    cases, budget = [*labeled.data, *unlabeled.data], min(ranks.gather(budget))
+    workspace = Workspace(cases, images, labels, inferer, folder, device, budget, generated)
+    if workspace.resident is None:
+        ranks.say(f"Streaming {workspace.size / 1e9:.3g} GB of scans through a pool of {budget / 1e9:.3g} GB.")
+    return workspace

@@ -16,6 +16,9 @@ class ClassFeedback(SizeOffsets):
     measured. It needs some `slack`, since those patches have altered intensities.
     """
 
+    def __init__(self, classes: int, rate: float = 0.1, limit: float = 4.0, slack: float = 0.05) -> None:
+        super().__init__(classes, rate, limit, slack)
+
     def examine(self, student: Learner, batch: Batch, labeled_loss: nn.Module, followed: Sequence[Tensor]) -> Report:
         with torch.no_grad():
             (logits,) = student(batch.image)

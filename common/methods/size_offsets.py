@@ -20,7 +20,7 @@ class SizeOffsets(nn.Module):
 
     offsets: Tensor
 
-    def __init__(self, classes: int, rate: float = 0.1, limit: float = 4.0, slack: float = 0.05) -> None:
+    def __init__(self, classes: int, rate: float = 0.1, limit: float = 4.0, slack: float = 0.0) -> None:
         super().__init__()
         self.rate, self.limit, self.slack = rate, limit, slack
         self.register_buffer("offsets", torch.zeros(classes))

@@ -104,3 +104,9 @@ def _leave() -> None:
 
 def _from_torchrun(name: str, alone: int) -> int:
     return int(os.environ[name]) if launched() else alone
+
+
+def say(text: str) -> None:
+    """Once, however many ranks there are."""
+    if is_first():
+        print(text, flush=True)

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..runtime import ranks
 from ..runtime.errors import InputError, as_count, listing
 from ..runtime.seeds import derive_seed
 from ..runtime.threads import map_threads
@@ -48,17 +49,15 @@ class Generated(Sampler):
 
     def __init__(self, count: int, unknown: Collection[str], seed: int = 0, channels: int = 1, **options: Any) -> None:
         super().__init__(**options)
-        self.plural = f"{self.anatomy.name}s"
-        option = f"generated_{self.plural}"
+        plural = f"{self.anatomy.name}s"
+        option = f"generated_{plural}"
         if channels > 1:
-            raise InputError(
-                f"Generated {self.plural} have one channel. Pass --{option} 0, or choose one with --volume."
-            )
+            raise InputError(f"Generated {plural} have one channel. Pass --{option} 0, or choose one with --volume.")
         self.count, self.seed = as_count(count, option), seed
         if self.count > MOST_GENERATED:
             raise InputError(f"{option} is {count}; the limit is {MOST_GENERATED:,}.")
         if unknown:
-            raise InputError(f"Generated {self.plural} have no {listing(unknown)}. Pass --{option} 0.")
+            raise InputError(f"Generated {plural} have no {listing(unknown)}. Pass --{option} 0.")
 
     def pool(self, device: torch.device) -> Pool:
         self.to(device)
@@ -86,6 +85,7 @@ def with_rician_noise(signal: Tensor, sigma: Tensor) -> Tensor:
 
 @lru_cache(maxsize=1)  # a run's stages share it
 def _pool(anatomy: Anatomy, count: int, seed: int, foreground: float, device: torch.device) -> Pool:
+    ranks.say(f"Generating {count} {anatomy.name}s.")
     volumes = Volumes.empty([anatomy.shape] * count, torch.uint8, device)
     maps, classes = volumes.unpack(), classes_of_tissues(anatomy.structures).numpy()
 

@@ -202,6 +202,6 @@ def test_the_surroundings_are_learnt_as_background_whatever_the_teacher_sees(bat
 def test_pseudo_labels_are_held_to_the_sizes_that_were_found_before(shift):
     unlabeled = torch.randn(2, 1, 12, 12, 12).double()
     batch = Batch(None, None, unlabeled, misjudging(0)(unlabeled).argmax(1))
-    held, free = (self_stamp(misjudging(shift), sizes=sizes) for sizes in (SizeOffsets(3, slack=0), None))
+    held, free = (self_stamp(misjudging(shift), sizes=sizes) for sizes in (SizeOffsets(3), None))
     *_, pseudo = (held.teach(batch) for _ in range(300))
     assert (pseudo != batch.found).float().mean() < 0.01 < 0.05 < (free.teach(batch) != batch.found).float().mean()

@@ -45,7 +45,7 @@ def assert_as_one_by_one(run, scans, masks):
 
 
 def test_each_scan_of_a_batch_gets_its_own_mask_and_bad_ones_stop_no_other(run, scans, tmp_path, monkeypatch):
-    monkeypatch.setattr(evaluators, "thread_count", lambda: 6)
+    monkeypatch.setattr(evaluators.scans, "thread_count", lambda: 6)
     message = refusal(predict, run, scans, tmp_path / "out")
     assert "2 of the scans failed" in message and "a_damaged" in message and "scan_3_blank" in message
     assert_as_one_by_one(run, scans, tmp_path / "out")

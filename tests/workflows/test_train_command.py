@@ -83,17 +83,26 @@ def test_three_minutes_get_the_quick_size_on_a_weak_cpu(
     assert json.loads(configs[0])["learning_rate"] == rate
 
 
-@pytest.mark.parametrize(("bundle", "rate"), [(STAMP, 0.008), (ERANET, 0.012)])
-def test_a_quick_run_is_known_again_on_more_cores(datasets, tmp_path, monkeypatch, bundle, rate):
+@pytest.mark.parametrize(
+    ("bundle", "cores", "overlay", "rate"),
+    [
+        (STAMP, (1, 64), "seed: 0", 0.008),
+        (ERANET, (1, 64), "seed: 0", 0.012),
+        (STAMP, (64, 1), "learning_rate: 0.008", 0.008),
+    ],
+)
+def test_a_run_keeps_its_size_on_other_cores(datasets, tmp_path, monkeypatch, bundle, cores, overlay, rate):
     def begin(trainer):
         with trainer.folder.claimed():
             trainer.folder.stage_dir("pretrain").mkdir(parents=True, exist_ok=True)
 
     monkeypatch.setattr(Trainer, "run", begin)
-    for threads in (1, 64):
+    (tmp_path / "mine.yaml").write_text(overlay)
+    options = {"minutes": 1, "device": "cpu", "overlays": str(tmp_path / "mine.yaml")}
+    for threads in cores:
         monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
-        assert "has not finished" in refusal(fewlabel.train, datasets[bundle], tmp_path, minutes=1, device="cpu")
-    assert json.loads((tmp_path / "run.json").read_text())["settings"]["learning_rate"] == rate
+        assert "has not finished" in refusal(fewlabel.train, datasets[bundle], tmp_path / "run", **options)
+    assert json.loads((tmp_path / "run/run.json").read_text())["settings"]["learning_rate"] == rate
 
 
 def test_other_structures_start_from_the_weights_with_their_own_plan_and_title(runs, tmp_path, capsys):

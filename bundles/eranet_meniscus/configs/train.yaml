@@ -275,6 +275,7 @@ u4:
   labeled_share: "@labeled_share"
   fresh: "@fresh"
 finetune: {_target_: common.engine.Stage, name: finetune, share: 0, method: "@supervised", labeled: "@mixed_slices"}
+semi_supervised_share: "$@u1::share + @u3::share + @u4::share"  # for a baseline that takes their place
 stages: ["@pretrain", "@u1", "@select", "@u3", "@relabel", "@u4", "@finetune"]
 
 # Workflow

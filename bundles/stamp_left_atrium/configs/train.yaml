@@ -181,7 +181,6 @@ method:
     _target_: common.methods.SizeOffsets
     _disabled_: "$not (@started and @chests_to_generate)"
     classes: "$@plan.classes"
-    slack: 0
 pretrain:
   _target_: common.engine.Stage
   name: pretrain

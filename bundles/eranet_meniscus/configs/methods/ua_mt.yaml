@@ -4,7 +4,7 @@ stages:
   - "@pretrain"
   - _target_: common.engine.Stage
     name: ua_mt
-    share: "$@u1::share + @u3::share + @u4::share"
+    share: "@semi_supervised_share"
     labeled: "@labeled_slices"
     unlabeled: "@unlabeled_slices"
     method:
