@@ -31,6 +31,9 @@ class Look(NamedTuple):
     def score(self) -> float:
         return self.found.score if self.found else 0
 
+    def or_else(self, earlier: "Look") -> "Look":
+        return self if self.found else earlier
+
 
 class SearchingInferer(WholeScanInferer):
     """A network that learnt on cropped scans outlines other organs in whole ones, and its own less well.
@@ -65,10 +68,10 @@ class SearchingInferer(WholeScanInferer):
         looks = [self._look(scan, _middle(each), network) for each in candidates]
         best = max(looks, key=lambda look: look.score)
         if best.found:
-            best = self._look(scan, shifted(best.found.box, best.window), network)
+            best = self._look(scan, shifted(best.found.box, best.window), network).or_else(best)
         for _ in range(MOST_GROWTHS):
             if best.found and is_cut_off(box := shifted(best.found.box, best.window), best.window, scan.shape[1:]):
-                best = self._look(scan, box, network, GROWTH)
+                best = self._look(scan, box, network, GROWTH).or_else(best)
         logits = torch.zeros_like(first)
         logits[0] = SURE
         logits[:, *best.window] = best.logits.to(logits)

@@ -77,7 +77,7 @@ def test_a_stored_prediction_folder_keeps_its_record_and_is_scored_and_added_to(
 
 
 def test_every_class_path_that_a_released_config_names_exists(tmp_path):
-    """class_paths.txt has those of the released recipes and overlays, which the archives' runs do not all use."""
+    """class_paths.txt has those of all recipes and overlays so far, which the archives' runs do not all use."""
     for archive in (*ARCHIVES, STORED / "packages/format_1.zip"):
         shutil.unpack_archive(archive, tmp_path / archive.name)
     configs = [renamed(json.loads(path.read_text())) for path in tmp_path.rglob("configs/*.json")]

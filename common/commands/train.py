@@ -8,6 +8,7 @@ from statistics import median
 from typing import Any
 
 import torch
+from monai.bundle import ConfigParser
 
 from ..bundle_files import ERANET, SIZES, STAMP, bundle_config
 from ..config.opening import library_call, read_overlay
@@ -92,7 +93,7 @@ def train(
 def _is_short(minutes: object, run: Run, recipe: Recipe) -> bool:
     """For this kind of machine, or for the one that began the run."""
     if run.is_begun and is_marked(run.folder, RECORD):
-        quick, settings = read_overlay(bundle_config(recipe.bundle, "quick.yaml")), run.record["settings"]
+        quick, settings = read_overlay(bundle_config(recipe.bundle, "quick.yaml")), ConfigParser(run.record["settings"])
         return any(settings.get(key) == value for key, value in quick.items() if key not in recipe.given)
     gain = BFLOAT16_GAIN if number_format("auto", torch.device("cpu")) == torch.bfloat16 else 1
     return isinstance(minutes, int | float) and minutes * torch.get_num_threads() * gain < QUICK_CORE_MINUTES

@@ -42,11 +42,12 @@ class Recipe:
     def given(self) -> set[str]:
         """The ids that an option, or an overlay other than cpu.yaml, gives a value."""
         own = [path for path in self.overlays if path != bundle_config(self.bundle, "cpu.yaml")]
-        return {id for each in (*map(read_overlay, own), self.options) for id in each if each[id] is not None}
+        settings = (*map(read_overlay, own), self.options)
+        return {id.replace("#", "::") for each in settings for id in each if each[id] is not None}
 
     @property
     def sets_length(self) -> bool:
-        return not self.given.isdisjoint({"max_steps", "minutes", "train#trainer#max_epochs"})
+        return not self.given.isdisjoint({"max_steps", "minutes", "train::trainer::max_epochs"})
 
     def workflow(self, **options: Any) -> ConfigWorkflow:
         return open_workflow(self.files, **{**self.options, **options})

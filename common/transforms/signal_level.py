@@ -1,4 +1,5 @@
 from collections.abc import Mapping
+from itertools import takewhile
 
 import numpy as np
 from monai.data import MetaTensor
@@ -7,19 +8,24 @@ from monai.transforms import MapTransform
 LEVEL = 2.0  # leaves most scans with a standard deviation near 1, as a z-score does
 MOST_SAMPLES = 2**19
 BRIGHTEST = 10  # times the level
+BLENDED = 2  # the planes next to padding, into which resampling has mixed some of it
 
 
 class ScaleSignald(MapTransform):
     """Scale scans so that their darkest voxels are 0, and the mean of their signal, weighted by itself, is `LEVEL`.
 
-    Unlike a z-score, this is not moved by how much air or padding surrounds the body, nor by a few very bright voxels.
+    Unlike a z-score, this is moved neither by dark air around the body, nor by a few very bright voxels. Padding of
+    any value is left out, and becomes 0.
     """
 
     def __call__(self, data: Mapping) -> dict:
         result = dict(data)
         for key in self.key_iterator(result):
             image = data[key].as_tensor().float()
-            voxels = image.numpy().ravel()
+            padding = _padding(image.numpy())
+            voxels = image.numpy()[_within(padding, BLENDED)].ravel()
+            if not voxels.size or (np.any(padding) and _is_flat(voxels)):  # then that was the scan's own background
+                padding, voxels = [], image.numpy().ravel()
             sample = np.sort(voxels[np.random.default_rng(0).integers(len(voxels), size=MOST_SAMPLES)]).astype(float)
             low = _quantile(sample, 0.001)
             signal = sample[sample > low] - low
@@ -27,8 +33,26 @@ class ScaleSignald(MapTransform):
             if signal.size:
                 signal = signal.clip(max=_quantile(signal, 0.99))
                 level = float(np.square(signal).sum() / signal.sum())
-            result[key] = MetaTensor((image - low).div_(level).clamp_(0, BRIGHTEST).mul_(LEVEL), meta=data[key].meta)
+            scaled = (image - low).div_(level).clamp_(0, BRIGHTEST).mul_(LEVEL)
+            for axis, (before, after) in enumerate(padding):
+                planes = scaled.movedim(axis, 0)
+                planes[:before] = planes[len(planes) - after :] = 0
+            result[key] = MetaTensor(scaled, meta=data[key].meta)
         return result
+
+
+def _padding(image: np.ndarray) -> list[list[int]]:
+    """How many planes at each end of each axis hold a single value."""
+    along = (np.moveaxis(image, axis, 0) for axis in range(image.ndim))
+    return [[len(list(takewhile(_is_flat, end))) for end in (planes, planes[::-1])] for planes in along]
+
+
+def _is_flat(voxels: np.ndarray) -> bool:
+    return np.ptp(voxels) <= 1e-5 * abs(voxels.flat[0])  # resampling rounds a constant unevenly
+
+
+def _within(padding: list[list[int]], margin: int) -> tuple[slice, ...]:
+    return tuple(slice(before and before + margin, -after - margin if after else None) for before, after in padding)
 
 
 def _quantile(ordered: np.ndarray, share: float) -> float:

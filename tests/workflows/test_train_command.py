@@ -88,6 +88,8 @@ def test_three_minutes_get_the_quick_size_on_a_weak_cpu(
     [
         (STAMP, (1, 64), "seed: 0", 0.008),
         (ERANET, (1, 64), "seed: 0", 0.012),
+        (STAMP, (1, 1), "{learning_rate: 0.003, patch_voxels: 100000}", 0.003),
+        (ERANET, (1, 1), "{learning_rate: 0.005, batch_size: 4}", 0.005),
         (STAMP, (64, 1), "learning_rate: 0.008", 0.008),
     ],
 )

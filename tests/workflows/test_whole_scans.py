@@ -121,6 +121,13 @@ def test_a_structure_that_is_longer_than_the_labelled_scans_is_followed_to_its_e
     assert torch.equal(inferer(scan, BrightAgainstItsCrop()).argmax(1), (scan[:, 0] > 0).long())
 
 
+def test_a_find_is_kept_if_a_wider_look_at_it_sees_nothing():
+    scan = torch.zeros(1, 1, 32, 32, 128)
+    scan[..., 12:20, 12:20, :] = 5
+    inferer = SearchingInferer(PLAN, lambda data: {"image": data["image"] * (data["image"].shape[-1] == 24)})
+    assert inferer(scan, BrightAgainstItsCrop()).argmax(1).sum() == 8 * 8 * 24
+
+
 @pytest.mark.parametrize(("start", "joined"), [(18, True), (22, False)])
 def test_a_small_structure_apart_from_a_large_one_is_not_taken_as_joined_to_it(tmp_path, start, joined):
     mask = np.zeros((32, 32, 32), np.uint8)
