@@ -1,11 +1,13 @@
 """The `start` option: training on from a starter, a run, a bundle or a zip."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 from torch import nn
 
 from ..config.references import model_keys
 from ..config.running import running_config
+from ..data.cases import Case
 from ..data.plan import Plan
 from ..data.structure_names import find_structure, is_left_atrium, knee_structure
 from ..engine.weights import load, load_weights
@@ -16,6 +18,8 @@ GENERATED_SCANS = 24  # enough to keep a trained model's grip on the anatomy, in
 # Of the keys that lead to the network's input, these describe the new data and not the weights.
 OF_THE_NEW_DATA = ("knee", "menisci")
 GIVEN_FIRST = ("slice_axis",)
+FINER = 0.75  # times a starter's spacing
+STEPS_TO_REFINE, MINUTES_TO_REFINE = 500, 5  # a shorter run would lose by the new scale
 
 
 def find_start(start: object) -> Run | None:
@@ -25,6 +29,22 @@ def find_start(start: object) -> Run | None:
 def shared_plan(start: Run | None, labels: Mapping[str, int]) -> Plan | None:
     """The starting model's plan, unless it knows none of the structures. Its spacing would then not suit them."""
     return start.plan if start and any(find_structure(name, start.plan.labels) for name in labels) else None
+
+
+def refined_plan(
+    plan: Plan | None,
+    start: Run | None,
+    labeled: Sequence[Case],
+    minutes: object,
+    max_steps: object,
+    max_epochs: object,
+) -> Plan | None:
+    """A starter is coarse, as generated anatomy is. Labels teach finer outlines, if the run is long enough."""
+    length, least = (max_steps, STEPS_TO_REFINE) if minutes is None else (minutes, MINUTES_TO_REFINE)
+    is_long = max_epochs is None and isinstance(length, int | float) and length >= least
+    if plan and start and start.is_starter and labeled and is_long:
+        return replace(plan, spacing=[FINER * mm for mm in plan.spacing])
+    return plan
 
 
 def adopt_start(start: object) -> None:

@@ -69,6 +69,24 @@ def test_a_label_of_another_name_and_value_shares_the_batch_with_generated_chest
     torch.testing.assert_close(ours["head.weight"], shipped["head.weight"], atol=1e-3, rtol=0)
 
 
+@pytest.mark.parametrize(
+    ("labeled", "options", "mm"),
+    [
+        (True, {"max_steps": 500}, 1.5),
+        (True, {"minutes": 10}, 1.5),
+        (True, {"minutes": 1, "max_steps": 500}, 2),
+        (True, {"max_steps": 500, "train#trainer#max_epochs": 1}, 2),
+        (True, {"minutes": 10, "spacing": 2.5}, 2.5),
+        (False, {"minutes": 10}, 2),
+    ],
+)
+def test_labels_and_the_time_to_learn_them_get_a_finer_spacing(chest, scans, tmp_path, labeled, options, mm):
+    if labeled:
+        save(scans / "labels/a.nii.gz", chest[1][NEAR_THE_ATRIUM].astype(np.uint8), AFFINE)
+    made = workflow(STAMP, scans, tmp_path / "run", start="atrium", **options)
+    assert made.trainer.folder.settings["spacing"] == [mm] * 3
+
+
 def test_its_package_predicts_and_adapts_with_its_own_code(chest, scans, tmp_path, monkeypatch):
     monkeypatch.setattr("sys.path", [*sys.path])
     shutil.unpack_archive(package("atrium", tmp_path / "zoo"), tmp_path)

@@ -63,7 +63,14 @@ plan:
   spacing: "@spacing"
   patch_size: "@patch_size"
   patch_voxels: "@patch_voxels"
-  earlier: "@shared_plan"
+  earlier:
+    _target_: common.workflows.start.refined_plan
+    plan: "@shared_plan"
+    start: "@start_model"
+    labeled: "@train#dataset#data"
+    minutes: "@minutes"
+    max_steps: "@max_steps"
+    max_epochs: "@train#trainer#max_epochs"
 
 # The model, from a file to its mask. A finished run's inference.json gets these parts.
 normalisation: {_target_: common.transforms.ScaleSignald, keys: image}
