@@ -48,24 +48,30 @@ class PoolSpec(NamedTuple):
 
 
 def resident_pool(images: Volumes, spec: PoolSpec) -> Pool:
-    """A pool over `images`, which holds every scan of the run."""
+    """A pool over `images`, which holds every scan of the run.
+
+    It has a slot for each scan of each source, since a partly labelled scan has both a true label and a pseudo label.
+    """
     device = images.values.device
-    shapes = {scan: shape for source in spec.sources for scan, shape in source.class_shapes.items()}
-    labels = Volumes.empty([shapes.get(scan, (0, 0, 0)) for scan in range(len(images.starts))], torch.uint8, device)
-    maps = {scan: volume for scan, volume in enumerate(labels.unpack()) if scan in shapes}
+    slots = [(source, scan) for source in spec.sources for scan in source.images]
+    labels = Volumes.empty([source.class_shapes.get(scan, (0, 0, 0)) for source, scan in slots], torch.uint8, device)
+    rooms = labels.unpack()
+    maps: dict[int, Tensor] = {}
     allowed: dict[int, Tensor] = {}
 
-    def load(job: tuple[Source, int]) -> None:
-        source, scan = job
+    def load(slot: int) -> None:
+        source, scan = slots[slot]
         annotations = source.annotations(scan)
         if annotations.classes is not None:
-            maps[scan].copy_(annotations.classes)
+            maps[slot] = rooms[slot].copy_(annotations.classes)
         if annotations.allowed is not None:
-            allowed[scan] = annotations.allowed
+            allowed[slot] = annotations.allowed
 
-    map_threads(load, [(source, scan) for source in spec.sources for scan in source.images])
+    map_threads(load, range(len(slots)))
     parts = []
     for source in spec.sources:
-        depths = {scan: image.shape[0] for scan, image in source.images.items()}
+        depths = {slot: source.images[scan].shape[0] for slot, (own, scan) in enumerate(slots) if own is source}
         parts.append((find_sites(depths, maps, spec.foreground, device, allowed), source.share))
-    return Pool(images, labels if spec.labeled else None, mix_sites(parts))
+    scans = [scan for _, scan in slots]
+    by_slot = Volumes(images.values, images.starts[scans], images.shapes[scans])
+    return Pool(by_slot, labels if spec.labeled else None, mix_sites(parts))

@@ -7,10 +7,12 @@ import pytest
 import torch
 
 from common.comparison.study import compare
+from common.data.labels import UNKNOWN
 from common.methods import ClassFeedback
-from common.runtime.files import read_json
+from common.runtime.files import read_json, write_arrays
+from common.sampling.pools import resident_pool
 from common.workflows.evaluation import evaluate
-from tests.helpers import BUNDLES, ERANET, STAMP, TOY, box, same_weights, save, train, voxels
+from tests.helpers import BUNDLES, ERANET, STAMP, TOY, box, same_weights, save, train, voxels, workflow
 
 
 def sliced(source, folder, blank):
@@ -47,6 +49,23 @@ def test_slices_train_alike_with_an_ignore_value_and_with_the_option(datasets, t
     assert "not drawn in the reference" in (run / "report.html").read_text()
     if bundle == ERANET:
         assert {path.stem for path in run.glob("stages/select/*.npz")} == {f"phantom_00{n}" for n in range(5)}
+
+
+@pytest.mark.parametrize("spacing", [None, [5, 2, 2]])
+def test_self_training_keeps_a_scans_drawn_slices_beside_its_pseudo_label(datasets, tmp_path, spacing):
+    data = sliced(datasets[ERANET], tmp_path / "data", 9)
+    trainer = workflow(ERANET, data, tmp_path / "run", spacing=spacing, labeled_share=0.5).trainer
+    stage, workspace = trainer.stages[2], trainer._load_scans()
+    for scan in workspace.undrawn:
+        pseudo = {"classes": np.full(workspace.images[scan].shape, 2, np.uint8), "usable": np.arange(20) == 7}
+        write_arrays(stage.pseudo_labels.path(workspace, scan), pseudo)
+    pool = resident_pool(workspace.resident, *stage.pool_specs(workspace, trainer.network))
+    slots = (pool.images.starts == workspace.resident.starts[0]).nonzero().flatten().tolist()
+    drawn, pseudo = (pool.labels.unpack()[slot] for slot in slots)
+    assert torch.equal(drawn, workspace.labels[0].read())
+    assert (pseudo == 2).all()
+    slices = [set((pool.sites.place[pool.sites.scan == slot, 0] * 20).long().tolist()) for slot in slots]
+    assert slices == [set((drawn != UNKNOWN).any((1, 2)).nonzero().flatten().tolist()), {7}]
 
 
 def test_feedback_counts_nothing_where_nothing_is_drawn():
