@@ -1,3 +1,4 @@
+import shutil
 from functools import partial
 
 import pytest
@@ -31,6 +32,7 @@ def made_once(tmp_path_factory, worker_id):
         for bundle in order:
             with FileLock(made[bundle].with_suffix(".lock")):
                 if not (done := made[bundle].with_suffix(".done")).exists():
+                    shutil.rmtree(made[bundle], ignore_errors=True)  # what a failed attempt left
                     make(bundle, made[bundle])
                     done.touch()
         return made

@@ -27,7 +27,7 @@ from ..runtime.devices import as_device, best_device, number_format
 from ..runtime.errors import InputError, as_items, as_path, attempt
 from ..workflows.start import find_start
 
-IN_PLACE_OF_CPU = {*SIZES, "none"} - {"quick"}  # which follows it
+IN_PLACE_OF_CPU = {*SIZES, "none"} - {"quick"}  # quick.yaml changes cpu.yaml, and needs it first
 MINUTES_ON_A_CPU = 10
 QUICK_CORE_MINUTES = 8  # in float32, about 500 steps of STAMP's cpu.yaml
 BFLOAT16_GAIN = 4
@@ -94,7 +94,7 @@ def _is_short(minutes: object, run: Run, recipe: Recipe) -> bool:
     """For this kind of machine, or for the one that began the run."""
     if run.is_begun and is_marked(run.folder, RECORD):
         quick, settings = read_overlay(bundle_config(recipe.bundle, "quick.yaml")), ConfigParser(run.record["settings"])
-        return any(settings.get(key) == value for key, value in quick.items() if key not in recipe.given)
+        return any(settings.get(key) == quick[key] for key in quick.keys() - recipe.given)
     gain = BFLOAT16_GAIN if number_format("auto", torch.device("cpu")) == torch.bfloat16 else 1
     return isinstance(minutes, int | float) and minutes * torch.get_num_threads() * gain < QUICK_CORE_MINUTES
 

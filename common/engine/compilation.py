@@ -1,7 +1,8 @@
 """Compiling what gains from it, in pieces small enough to be reused."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any
 
@@ -27,9 +28,12 @@ def can_compile(device: torch.device) -> bool:
     return True
 
 
-def many_shapes() -> AbstractContextManager:
-    """For calls of compiled parts, each of which is compiled for each of its shapes."""
-    return torch._dynamo.config.patch(recompile_limit=256)
+@contextmanager
+def compiling() -> Iterator[None]:
+    """For calls of compiled parts. Each is compiled for each of its shapes, without the compiler's tuning advice."""
+    with torch._dynamo.config.patch(recompile_limit=256), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", category=UserWarning, module=r"torch\._inductor")
+        yield
 
 
 def compile_parts(parts: Iterable[nn.Module], pools: Sequence[Pool]) -> None:
