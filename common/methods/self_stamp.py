@@ -3,7 +3,7 @@ from torch import Tensor, nn
 
 from ..learner import Learner, cosine, weighted_sum
 from ..losses import PseudoLabels
-from ..runtime.errors import as_number
+from ..runtime.errors import as_flag, as_number
 from ..schedules import Clock, Schedule
 from .method import Batch, Method
 from .size_offsets import SizeOffsets
@@ -23,6 +23,8 @@ class SelfStamp(Method):
         feedback: the factor on h, which is added to that weight. The sum is never below 0.
         ramp: a factor on the whole weight, so that a network which has learnt little does not yet believe itself.
         sizes: holds the pseudo labels to the sizes that were `found` before the stage. Their shapes stay free.
+        hold_borders: a voxel that is called a structure gets the one that was `found` there, if any was. Where two
+            structures meet with no edge in the image, nothing else keeps their border from wandering.
     """
 
     def __init__(
@@ -36,10 +38,12 @@ class SelfStamp(Method):
         feedback: float = 2.0,
         teacher_consistency: float = 2.0,
         sizes: SizeOffsets | None = None,
+        hold_borders: bool = False,
     ) -> None:
         super().__init__()
         self.learner, self.strong_view, self.ramp, self.sizes = learner, strong_view, ramp, sizes
         self.labeled_loss, self.student_loss, self.pseudo_labels = labeled_loss, student_loss, PseudoLabels(threshold)
+        self.hold_borders = as_flag(hold_borders, "hold_borders")
         self.feedback = as_number(feedback, "feedback")
         self.teacher_consistency = as_number(teacher_consistency, "teacher_consistency")
 
@@ -68,7 +72,10 @@ class SelfStamp(Method):
         if self.sizes and batch.found is not None:
             logits = self.sizes.correct(logits)
             self.sizes.follow(self.sizes(logits, batch.found))
-        return batch.without_strays(self.pseudo_labels(logits))
+        pseudo = self.pseudo_labels(logits)
+        if self.hold_borders and batch.found is not None:
+            pseudo = torch.where((pseudo > 0) & (batch.found > 0), batch.found, pseudo)
+        return batch.without_strays(pseudo)
 
     @property
     def product(self) -> nn.Module:

@@ -205,3 +205,12 @@ def test_pseudo_labels_are_held_to_the_sizes_that_were_found_before(shift):
     held, free = (self_stamp(misjudging(shift), sizes=sizes) for sizes in (SizeOffsets(3), None))
     *_, pseudo = (held.teach(batch) for _ in range(300))
     assert (pseudo != batch.found).float().mean() < 0.01 < 0.05 < (free.teach(batch) != batch.found).float().mean()
+
+
+@pytest.mark.parametrize(("hold_borders", "expected"), [(True, [2, 1, 0, 1, 0]), (False, [1, 2, 0, 1, 0])])
+def test_the_teacher_moves_outlines_but_not_a_held_border_between_structures(hold_borders, expected):
+    network = nn.Conv1d(3, 3, 1, bias=False)
+    network.weight.data = torch.eye(3)[..., None]
+    seen, found = torch.tensor([[1, 2, 0, 1, 2]]), torch.tensor([[2, 1, 1, 0, -1]], dtype=torch.int8)
+    batch = Batch(None, None, torch.eye(3)[seen].mT, found)
+    assert self_stamp(network, hold_borders=hold_borders).teach(batch).tolist() == [expected]

@@ -184,6 +184,7 @@ method:
   teacher_consistency: 2
   feedback: 2
   ramp: {_target_: common.schedules.RunRamp, start: 200, end: 500}
+  hold_borders: true  # between structures, where pretraining put them
   sizes:  # generated chests do not keep a real atrium's mask from growing
     _target_: common.methods.SizeOffsets
     _disabled_: "$not (@started and @chests_to_generate)"
