@@ -11,7 +11,7 @@ from ..runtime.devices import as_device, number_format
 from ..runtime.errors import as_flag
 from ..runtime.process import keep_freed_memory
 from ..sampling import Pool
-from .compilation import can_compile, compile_parts, compiling
+from .compilation import can_compile, compile_parts, many_shapes
 
 Step = Callable[[], dict[str, Tensor]]
 
@@ -57,7 +57,7 @@ class Acceleration:
             # Only here are shapes fixed; inference would search for the best kernels anew for every scan.
             before, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, True
             try:
-                with compiling() if compiled else nullcontext():
+                with many_shapes() if compiled else nullcontext():
                     return {name: value.detach() for name, value in step().items()}
             finally:
                 torch.backends.cudnn.benchmark = before

@@ -1,8 +1,8 @@
 """Compiling what gains from it, in pieces small enough to be reused."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from functools import cache, partial
 from typing import Any
 
@@ -28,12 +28,9 @@ def can_compile(device: torch.device) -> bool:
     return True
 
 
-@contextmanager
-def compiling() -> Iterator[None]:
-    """For calls of compiled parts. Each is compiled for each of its shapes, without the compiler's tuning advice."""
-    with torch._dynamo.config.patch(recompile_limit=256), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", category=UserWarning, module=r"torch\._inductor")
-        yield
+def many_shapes() -> AbstractContextManager:
+    """For calls of compiled parts, each of which is compiled for each of its shapes."""
+    return torch._dynamo.config.patch(recompile_limit=256)
 
 
 def compile_parts(parts: Iterable[nn.Module], pools: Sequence[Pool]) -> None:
@@ -41,6 +38,7 @@ def compile_parts(parts: Iterable[nn.Module], pools: Sequence[Pool]) -> None:
 
     Convolutions go to cuDNN either way. Compiling whole networks gave no faster step, and took three times as long.
     """
+    warnings.filterwarnings("ignore", category=UserWarning, module=r"torch\._inductor")  # its advice is not for users
     for table in tree_leaves(pools):
         if table is not None:  # so that a compiled sampler serves other stages, and other data
             torch._dynamo.maybe_mark_dynamic(table, 0)

@@ -130,7 +130,8 @@ class RunFolder:
         if changed:
             raise InputError(
                 f"{self.path} holds a run that differs in {listing(changed)}. "
-                "Repeat its command to continue it, or choose a new --output_dir."
+                "Repeat its command to continue it, or choose a new --output_dir. If the bundle has changed since, "
+                f"continue it by its own config, {self.path / TRAINING}."
             )
 
     def _install(self, bundle: Path) -> None:

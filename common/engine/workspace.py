@@ -74,8 +74,8 @@ class Workspace:
 
     @cached_property
     def size(self) -> int:
-        """The bytes of every image and a class map for each."""
-        maps = [*self.labels, *self.images[len(self.labels) :]]
+        """The bytes of every image and of its label, its pseudo label, or both."""
+        maps = [*self.labels, *(self.images[scan] for scan in self.undrawn)]
         images = sum(2 * image.channels * math.prod(image.shape) for image in self.images)
         return images + sum(math.prod(each.shape) for each in maps)
 

@@ -17,7 +17,7 @@ from ..runtime.errors import InputError, as_path
 from ..runtime.files import atomic
 from .volumes import Shape
 
-CACHE_VERSION = 2  # raise it when a transform's result changes
+CACHE_VERSION = 3  # raise it when a transform's result changes
 STORED_AS = {"image": torch.float16, "label": torch.uint8}
 
 

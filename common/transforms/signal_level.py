@@ -2,8 +2,10 @@ from collections.abc import Mapping
 from itertools import takewhile
 
 import numpy as np
+import torch
 from monai.data import MetaTensor
 from monai.transforms import MapTransform
+from scipy import ndimage
 
 LEVEL = 2.0  # leaves most scans with a standard deviation near 1, as a z-score does
 MOST_SAMPLES = 2**19
@@ -26,8 +28,11 @@ class ScaleSignald(MapTransform):
             voxels = image.numpy()[_within(padding, BLENDED)].ravel()
             if not voxels.size or (np.any(padding) and _is_flat(voxels)):  # then that was the scan's own background
                 padding, voxels = [], image.numpy().ravel()
-            sample = np.sort(voxels[np.random.default_rng(0).integers(len(voxels), size=MOST_SAMPLES)]).astype(float)
+            sample = _sorted_sample(voxels)
             low = _quantile(sample, 0.001)
+            if np.any(padding) and (masked := _masked_out(image.numpy(), padding, low)) is not None:
+                image = image.masked_fill(torch.from_numpy(masked), low)
+                sample = _sorted_sample(image.numpy()[_within(padding, BLENDED)].ravel())
             signal = sample[sample > low] - low
             level = 1.0
             if signal.size:
@@ -45,6 +50,19 @@ def _padding(image: np.ndarray) -> list[list[int]]:
     """How many planes at each end of each axis hold a single value."""
     along = (np.moveaxis(image, axis, 0) for axis in range(image.ndim))
     return [[len(list(takewhile(_is_flat, end))) for end in (planes, planes[::-1])] for planes in along]
+
+
+def _masked_out(image: np.ndarray, padding: list[list[int]], low: float) -> np.ndarray | None:
+    """The padding and what adjoins it with its value, as around a z-scored brain. None if that is dark already."""
+    corner = tuple(0 if before else -1 for before, _ in padding)
+    if image[corner] <= low:
+        return None
+    regions, _ = ndimage.label(np.isclose(image, image[corner], rtol=1e-5, atol=0))
+    return regions == regions[corner]
+
+
+def _sorted_sample(voxels: np.ndarray) -> np.ndarray:
+    return np.sort(voxels[np.random.default_rng(0).integers(len(voxels), size=MOST_SAMPLES)]).astype(float)
 
 
 def _is_flat(voxels: np.ndarray) -> bool:

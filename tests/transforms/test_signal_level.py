@@ -35,6 +35,14 @@ def test_padding_of_any_value_changes_little_even_after_resampling(value, before
     assert padded[inside] == pytest.approx(plain[1:-1, 1:-1, 1:-1], abs=0.2) and not padded[-18:].any()
 
 
+def test_zeros_around_a_z_scored_round_body_are_one_background():
+    image = phantoms.atrium(0, shape=(48, 48, 48)).image
+    body = np.linalg.norm(np.indices(image.shape) - 23.5, axis=0) < 20
+    z_scored = np.where(body, (image - image[body].mean()) / image[body].std(), 0)
+    assert scaled(z_scored) == pytest.approx(scaled(np.where(body, image - image[body].min(), 0)), abs=0.15)
+    assert not scaled(z_scored)[~body].any()
+
+
 def test_an_even_object_on_an_even_background_is_not_taken_for_a_padded_scan():
     assert np.array_equal(scaled(box().astype(np.float32)), 2 * box())
     assert not scaled(np.ones((8, 8, 8), np.float32)).any()
