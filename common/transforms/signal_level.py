@@ -10,6 +10,7 @@ from scipy import ndimage
 LEVEL = 2.0  # leaves most scans with a standard deviation near 1, as a z-score does
 MOST_SAMPLES = 2**19
 BRIGHTEST = 10  # times the level
+ROUNDING = 1e-5  # relative; resampling rounds a constant unevenly
 BLENDED = 2  # the planes next to padding, into which resampling has mixed some of it
 
 
@@ -57,7 +58,7 @@ def _masked_out(image: np.ndarray, padding: list[list[int]], low: float) -> np.n
     corner = tuple(0 if before else -1 for before, _ in padding)
     if image[corner] <= low:
         return None
-    regions, _ = ndimage.label(np.isclose(image, image[corner], rtol=1e-5, atol=0))
+    regions, _ = ndimage.label(np.isclose(image, image[corner], rtol=ROUNDING, atol=0))
     return regions == regions[corner]
 
 
@@ -66,7 +67,7 @@ def _sorted_sample(voxels: np.ndarray) -> np.ndarray:
 
 
 def _is_flat(voxels: np.ndarray) -> bool:
-    return np.ptp(voxels) <= 1e-5 * abs(voxels.flat[0])  # resampling rounds a constant unevenly
+    return np.ptp(voxels) <= ROUNDING * abs(voxels.flat[0])
 
 
 def _within(padding: list[list[int]], margin: int) -> tuple[slice, ...]:
