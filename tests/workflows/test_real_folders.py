@@ -109,19 +109,25 @@ def test_a_process_killed_outright_carries_on_with_the_same_command(datasets, tm
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("bundle", BUNDLES)
 def test_predicting_fifty_scans_keeps_none_of_them(runs, tmp_path, bundle):
-    for index in range(50):
-        save(tmp_path / f"scans/{index}.nii", noise((10 + index % 7, 20, 20), index))
-    config = str(runs[bundle] / "configs/inference.json")
-    inference = ConfigWorkflow(config, workflow_type="infer", dataset_dir=tmp_path / "scans", output_dir=tmp_path / "m")
-    inference.initialize()
     alive = []
 
-    @inference.evaluator.on(Events.ITERATION_COMPLETED(once=[5, 50]))
-    def count_tensors():
-        gc.collect()
-        alive.append(sum(issubclass(type(each), torch.Tensor) for each in gc.get_objects()))
+    def predict_and_count(scans):
+        for index in range(scans):
+            save(tmp_path / f"{scans}/{index}.nii", noise((10 + index % 7, 20, 20), index))
+        folders = {"dataset_dir": tmp_path / str(scans), "output_dir": tmp_path / f"masks_{scans}"}
+        inference = ConfigWorkflow(str(runs[bundle] / "configs/inference.json"), workflow_type="infer", **folders)
+        inference.initialize()
 
-    inference.evaluator.run()
+        # Only after the last scan are the threads idle. Listing all objects breaks a tuple that one is building.
+        @inference.evaluator.on(Events.ITERATION_COMPLETED(once=scans))
+        def count_tensors():
+            gc.collect()
+            alive.append(sum(issubclass(type(each), torch.Tensor) for each in gc.get_objects()))
+
+        inference.evaluator.run()
+
+    predict_and_count(5)
+    predict_and_count(50)
     assert alive[1] <= alive[0]
 
 
